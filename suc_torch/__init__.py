@@ -1,0 +1,31 @@
+"""Spoken utterance classification from N-best lists."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from suc_torch.errors import InputError
+
+if TYPE_CHECKING:
+    from suc_torch.asr.beam_search import BeamSearch
+    from suc_torch.data.utterance import Hypothesis
+    from suc_torch.lm.ngram import NgramLM
+    from suc_torch.model.model import Model, Prediction
+    from suc_torch.model.storage import load
+
+__all__ = ["BeamSearch", "Hypothesis", "InputError", "Model", "NgramLM", "Prediction", "load"]
+
+# Imported on first use, so that `suc --help` does not wait for PyTorch.
+_MODULES = {
+    "BeamSearch": "asr.beam_search",
+    "Hypothesis": "data.utterance",
+    "Model": "model.model",
+    "NgramLM": "lm.ngram",
+    "Prediction": "model.model",
+    "load": "model.storage",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Utterances, and the files and corpora that they come from."""

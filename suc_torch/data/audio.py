@@ -1,0 +1,139 @@
+"""Recordings, read as mono waveforms."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+from torch import Tensor
+
+from suc_torch.errors import InputError, located
+
+AUDIO_SUFFIXES = frozenset(
+    {".aif", ".aiff", ".au", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".sph", ".wav"}
+)
+MAX_SECONDS = 1800
+MAX_CHANNELS = 8
+SAMPLE_RATES = range(4000, 384_001)
+# Two microphones on one speaker differ in phase, but they grow loud and soft together.
+SAME_SPEECH_CORRELATION = 0.7
+LOUDNESS_FRAME_SECONDS = 0.02
+SILENT_CHANNEL_LEVEL = 0.01
+
+
+class Waveform(NamedTuple):
+    """Mono audio: `samples` has the shape (time,)."""
+
+    samples: NDArray[np.float32]
+    sample_rate: int
+
+    @classmethod
+    def from_array(cls, values: Any, sample_rate: int, channel: int | None = None) -> Self:
+        """Take samples shaped (time,), (channels, time) or (time, channels)."""
+        samples = values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+        if samples.dtype.kind not in "fiu":
+            raise InputError(f"samples must be numbers, not {samples.dtype}")
+        if samples.size == 0:
+            raise InputError("the recording is empty")
+        if samples.ndim not in (1, 2) or (samples.ndim == 2 and min(samples.shape) > MAX_CHANNELS):
+            raise InputError(f"a waveform has the shape (channels, time), not {samples.shape}")
+        channels = np.atleast_2d(samples)
+        if channels.shape[0] > channels.shape[1]:
+            channels = channels.T
+        _check_size(channels.shape[1], sample_rate)
+        channels = _to_unit_range(channels)
+        if not np.isfinite(channels).all():
+            raise InputError("the recording holds NaN or infinite samples")
+        return cls(_to_mono(channels, int(sample_rate), channel), int(sample_rate))
+
+
+@dataclass(frozen=True)
+class Audio:
+    """A recording on disk, or `duration` seconds of it from `offset`. Channels count from 0."""
+
+    path: Path
+    offset: float = 0.0
+    duration: float | None = None
+    channel: int | None = None
+
+    def load(self) -> Waveform:
+        with located(self.path):
+            if not self.path.is_file():
+                raise InputError("no such file")
+            try:
+                with soundfile.SoundFile(self.path) as file:
+                    samples = self._read_segment(file)
+            except soundfile.LibsndfileError as error:
+                raise InputError(
+                    f"cannot be read as audio ({error.error_string.rstrip('.')}); "
+                    "WAV, FLAC, MP3, Ogg and uncompressed SPHERE can"
+                ) from error
+            return Waveform.from_array(samples, file.samplerate, self.channel)
+
+    def _read_segment(self, file: soundfile.SoundFile) -> NDArray[np.float32]:
+        start = round(self.offset * file.samplerate)
+        if start and start >= file.frames:
+            raise InputError(
+                f"the offset, {self.offset:g} s, is past the end of the recording, "
+                f"{file.frames / file.samplerate:g} s"
+            )
+        length = file.frames - start
+        if self.duration is not None:
+            length = min(length, round(self.duration * file.samplerate))
+        _check_size(length, file.samplerate)
+        if file.seekable():
+            file.seek(start)
+        else:  # Telephone codecs such as GSM can only be read from the start.
+            file.read(start, dtype="int16")
+        return file.read(length, dtype="float32")
+
+
+def _check_size(length: int, sample_rate: int) -> None:
+    if sample_rate not in SAMPLE_RATES:
+        raise InputError(
+            f"the sample rate must be {SAMPLE_RATES[0]} to {SAMPLE_RATES[-1]} Hz, not {sample_rate}"
+        )
+    if length > MAX_SECONDS * sample_rate:
+        raise InputError(
+            f"it lasts {length / sample_rate:.0f} s, and an utterance may last {MAX_SECONDS} s; "
+            "pick a part with offset and duration"
+        )
+
+
+def _to_unit_range(samples: NDArray[Any]) -> NDArray[np.float32]:
+    if samples.dtype.kind == "f":
+        return samples.astype(np.float32, copy=False)
+    half_range = 2.0 ** (8 * samples.dtype.itemsize - 1)
+    scaled = samples.astype(np.float32) / np.float32(half_range)
+    return scaled - 1 if samples.dtype.kind == "u" else scaled
+
+
+def _to_mono(
+    channels: NDArray[np.float32], sample_rate: int, channel: int | None
+) -> NDArray[np.float32]:
+    if channel is not None:
+        if not 0 <= channel < len(channels):
+            raise InputError(f"there is no channel {channel}; the last is {len(channels) - 1}")
+        return np.ascontiguousarray(channels[channel])
+    if len(channels) == 1:
+        return np.ascontiguousarray(channels[0])
+    levels = channels.std(axis=1)
+    loudest = channels[levels.argmax()]
+    audible = channels[levels >= SILENT_CHANNEL_LEVEL * levels.max()]
+    if not all(_same_speech(loudest, other, sample_rate) for other in audible):
+        raise InputError(
+            "its channels hold different speech; name the caller's with 'channel', "
+            f"from 0 to {len(channels) - 1}"
+        )
+    # A channel wired in reverse would cancel the others.
+    polarity = np.where(audible @ loudest < 0, np.float32(-1), np.float32(1))
+    return polarity @ audible / np.float32(len(audible))
+
+
+def _same_speech(first: NDArray[np.float32], second: NDArray[np.float32], rate: int) -> bool:
+    starts = np.arange(0, len(first), round(LOUDNESS_FRAME_SECONDS * rate))
+    a, b = (np.add.reduceat(np.abs(samples), starts) for samples in (first, second))
+    a, b = a - a.mean(), b - b.mean()
+    return bool(a @ b >= SAME_SPEECH_CORRELATION * np.linalg.norm(a) * np.linalg.norm(b))

@@ -1,0 +1,1 @@
+"""Named corpora, one a file."""

@@ -1,0 +1,138 @@
+"""Manifests and folders of recordings, read as utterances."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from suc_torch.data import fields
+from suc_torch.data.alphabet import Alphabet
+from suc_torch.data.audio import AUDIO_SUFFIXES, Audio
+from suc_torch.data.emissions import Emissions
+from suc_torch.data.tables import SOURCE_FIELDS, Row, read_rows
+from suc_torch.data.utterance import Utterance
+from suc_torch.errors import InputError, located
+
+
+class BadRow(NamedTuple):
+    """Stands in the place of a row that cannot be used."""
+
+    id: str
+    error: InputError
+
+
+def read_input(path: Path, columns: Mapping[str, str] | None = None) -> list[Utterance | BadRow]:
+    """Read a manifest, a recording, or a folder of recordings whose sub-folders are the classes.
+
+    No recording is opened yet.
+    """
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if path.is_dir():
+        return list(_read_folder(path))
+    if path.suffix.lower() in AUDIO_SUFFIXES:
+        return [Utterance(id=str(path), audio=Audio(path))]
+    return _read_manifest(path, columns or {})
+
+
+def manifest_row(utterance: Utterance) -> dict[str, Any]:
+    """The utterance as a JSON Lines row, with its N-best list if it has one, or else its audio."""
+    row = {name: getattr(utterance, name) for name in ("id", "label", "text", "context", "speaker")}
+    row["synthetic"] = utterance.synthetic or None
+    if utterance.nbest is not None:
+        row["nbest"] = [_without_gaps(hypothesis._asdict()) for hypothesis in utterance.nbest]
+    elif audio := utterance.audio:
+        row["audio"] = str(audio.path.absolute())
+        row |= {
+            "offset": audio.offset or None,
+            "duration": audio.duration,
+            "channel": audio.channel,
+        }
+    return _without_gaps(row)
+
+
+def _without_gaps(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if value is not None}
+
+
+def _read_folder(folder: Path) -> list[Utterance]:
+    names = sorted(
+        path.relative_to(folder)
+        for path in folder.rglob("*")
+        if path.suffix.lower() in AUDIO_SUFFIXES and not path.is_dir()
+    )
+    utterances = [
+        Utterance(
+            id=name.as_posix(),
+            label=fields.parse_name(name.parts[0], "label") if len(name.parts) > 1 else None,
+            audio=Audio(folder / name),
+        )
+        for name in names
+        if not any(part.startswith(".") for part in name.parts)  # macOS leaves ._call.wav
+    ]
+    if not utterances:
+        raise InputError(f"{folder}: the folder holds no recordings")
+    return utterances
+
+
+def _read_manifest(path: Path, columns: Mapping[str, str]) -> list[Utterance | BadRow]:
+    alphabet = cache(lambda: Alphabet.from_file(path.with_name("tokens.txt")))
+    entries: list[Utterance | BadRow] = []
+    for number, row in read_rows(path, columns):
+        origin, name = f"{path}, row {number}", str(len(entries) + 1)
+        try:
+            with located(origin):
+                if isinstance(row, InputError):
+                    raise row
+                name = fields.parse_text(row.get("id", _audio_name(row) or name), "id")
+                entries.append(_parse_row(row, name, origin, path.parent, alphabet))
+        except InputError as error:
+            entries.append(BadRow(name, error))
+    if not entries:
+        raise InputError(f"{path}: it has no rows")
+    return entries
+
+
+def _audio_name(row: Row) -> str | None:
+    if "audio" not in row:
+        return None
+    return f"{row['audio']}@{row['offset']}" if "offset" in row else str(row["audio"])
+
+
+def _parse_row(
+    row: Row, name: str, origin: str, folder: Path, alphabet: Callable[[], Alphabet]
+) -> Utterance:
+    if not row.keys() & SOURCE_FIELDS:
+        raise InputError(f"it has none of {', '.join(SOURCE_FIELDS)}")
+    parsed: dict[str, Any] = {
+        field: parse(row[field], field) for field, parse in _PARSERS.items() if field in row
+    }
+    if "nbest" in row:
+        parsed["nbest"] = fields.parse_nbest(row["nbest"])
+    elif "emissions" in row:
+        parsed["emissions"] = Emissions(_path(row, "emissions", folder), alphabet(), key=name)
+    elif "audio" in row:
+        parsed["audio"] = Audio(
+            _path(row, "audio", folder),
+            offset=fields.parse_number(row.get("offset", 0), "offset", low=0),
+            duration=(
+                fields.parse_number(row["duration"], "duration", low=0)
+                if "duration" in row
+                else None
+            ),
+            channel=fields.parse_channel(row["channel"]) if "channel" in row else None,
+        )
+    return Utterance(id=name, origin=origin, **parsed)
+
+
+_PARSERS: dict[str, Callable[[Any, str], Any]] = {
+    "label": fields.parse_name,
+    "speaker": fields.parse_name,
+    "text": fields.parse_text,
+    "context": fields.parse_text,
+    "synthetic": fields.parse_flag,
+}
+
+
+def _path(row: Row, field: str, folder: Path) -> Path:
+    return folder / fields.parse_text(row[field], field).replace("\\", "/")

@@ -1,0 +1,57 @@
+"""Utterances and the hypotheses about their words."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from suc_torch.data.audio import Audio
+from suc_torch.data.emissions import Emissions
+
+
+class Hypothesis(NamedTuple):
+    """One guess at the words of an utterance. Scores are natural logs; higher is better.
+
+    Attributes:
+        score: The recogniser's total, by which it ranked the list.
+        am_score: The acoustic part, log P(X|W).
+        lm_score: The language model's part, log P(W), unweighted.
+        confidence: From 0 to 1, from recognisers that give no scores.
+    """
+
+    text: str
+    score: float | None = None
+    am_score: float | None = None
+    lm_score: float | None = None
+    confidence: float | None = None
+
+
+NBest = list[Hypothesis]
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """A row of a manifest.
+
+    It is classified from the first of `nbest`, `emissions`, `audio` and `text` that it has.
+
+    Attributes:
+        text: The reference transcript.
+        context: Text known before the caller speaks, such as the system's prompt.
+        synthetic: Whether the speech is synthetic, which every result then says.
+        origin: The file and row, for error messages.
+    """
+
+    id: str
+    label: str | None = None
+    text: str | None = None
+    audio: Audio | None = None
+    emissions: Emissions | None = None
+    nbest: NBest | None = None
+    context: str | None = None
+    speaker: str | None = None
+    synthetic: bool = False
+    origin: str = ""
+
+    @property
+    def source(self) -> NBest | Emissions | Audio | None:
+        """What is known of the speech, at its latest stage; None if there is only text."""
+        return self.nbest if self.nbest is not None else self.emissions or self.audio

@@ -1,0 +1,62 @@
+"""Reading text, and writing files so that a crash never leaves half of one."""
+
+import gzip
+import json
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import webencodings
+
+from suc_torch.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    """A file's text: UTF-8, or UTF-16 with a byte-order mark; gzipped if it is named `.gz`."""
+    try:
+        content = path.read_bytes()
+        if path.suffix.lower() == ".gz":
+            content = gzip.decompress(content)
+        return webencodings.decode(content, "utf-8", errors="strict")[0]
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')"
+        ) from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}")
+    scratch.mkdir()
+    try:
+        yield scratch / path.name
+        if path.is_dir() and (scratch / path.name).is_dir():
+            path.rename(scratch / f"{path.name}.old")  # A rename cannot replace a full folder.
+        (scratch / path.name).replace(path)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def write_json_lines(path: Path, rows: Iterable[Any]) -> None:
+    with replacing(path) as scratch:
+        open_file = gzip.open if path.suffix == ".gz" else open
+        with open_file(scratch, "wt", encoding="utf-8") as file:
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

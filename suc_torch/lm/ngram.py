@@ -1,0 +1,108 @@
+"""The back-off n-gram language model, as a trainable module."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from suc_torch.data.bags import Bags, PaddedBags
+from suc_torch.lm import arpa, kneser_ney
+from suc_torch.lm.table import NgramTable
+from suc_torch.lm.trie import Indices, NgramTrie
+
+
+class NgramLM(nn.Module):
+    """log P(W), a sum of count × parameter over the n-grams and back-offs on W's path.
+
+    Sentences are strings of words between spaces. All logs are natural.
+
+    Attributes:
+        log_probs: (nodes,) The log-probability of each n-gram of `trie`.
+        backoffs: (nodes,) The back-off weight of each n-gram, as a context.
+    """
+
+    def __init__(self, trie: NgramTrie) -> None:
+        super().__init__()
+        self.trie = trie
+        self.log_probs = nn.Parameter(torch.zeros(len(trie)))
+        self.backoffs = nn.Parameter(torch.zeros(len(trie)))
+
+    @classmethod
+    def estimate(cls, sentences: Sequence[str], order: int = 3) -> Self:
+        """Fit to sentences by modified Kneser-Ney."""
+        return cls._from_table(kneser_ney.estimate(sentences, order))
+
+    @classmethod
+    def from_arpa(cls, path: str | PathLike[str], *, lowercase: bool = False) -> Self:
+        """Read an ARPA file, gzipped or not."""
+        return cls._from_table(arpa.read_arpa(Path(path), lowercase))
+
+    @classmethod
+    def _from_table(cls, table: NgramTable) -> Self:
+        lm = cls(table.trie)
+        lm.load_state_dict(
+            {"log_probs": torch.tensor(table.log_probs), "backoffs": torch.tensor(table.backoffs)}
+        )
+        return lm
+
+    def to_arpa(self, path: str | PathLike[str]) -> None:
+        log_probs, backoffs = (values.astype(np.float64) for values in self.arrays())
+        arpa.write_arpa(NgramTable(self.trie, log_probs, backoffs), Path(path))
+
+    @property
+    def order(self) -> int:
+        return self.trie.order
+
+    @property
+    def vocabulary(self) -> list[str]:
+        return self.trie.vocabulary
+
+    def arrays(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The current log-probabilities and back-off weights; on a CPU, without a copy."""
+        return self.log_probs.float().numpy(force=True), self.backoffs.float().numpy(force=True)
+
+    def count(self, sentences: Sequence[str]) -> tuple[Bags, Bags]:
+        """The parameters on each sentence's path, to pad for `forward`.
+
+        Returns:
+            The n-grams whose log-probabilities its words get, and the contexts that lacked a
+            word, whose back-off weights it also gets.
+        """
+        nodes, sentence, is_start = self.trie.match(sentences)
+        predicted = np.flatnonzero(~is_start)
+        sentence = sentence[predicted]
+        # Longer n-grams have higher numbers, so this is the longest match.
+        ngrams = nodes.max(axis=0)[predicted]
+        contexts = nodes[:-1, predicted - 1]
+        backed_off = contexts > self.trie.parents[ngrams]
+        return (
+            Bags.collect(sentence, ngrams, len(sentences)),
+            Bags.collect(sentence[backed_off.nonzero()[1]], contexts[backed_off], len(sentences)),
+        )
+
+    def forward(self, ngrams: PaddedBags, contexts: PaddedBags) -> Tensor:
+        """Differentiable log P(W): bags shaped (..., items) give (...)."""
+        return ngrams.sum(self.log_probs) + contexts.sum(self.backoffs)
+
+    def score(self, sentences: Sequence[str]) -> NDArray[np.float64]:
+        """log P(W) of each sentence, with its `</s>`, outside autograd."""
+        if isinstance(sentences, str):
+            raise TypeError("score takes a list of sentences")
+        ngrams, contexts = self.count(sentences)
+        return ngrams.sum(self.log_probs) + contexts.sum(self.backoffs)
+
+    def unknown_letters(self, sentences: Sequence[str]) -> Indices:
+        """How many letters of each sentence are in words that the vocabulary lacks."""
+        known = self.trie.word_ids
+        counts = [sum(len(word) for word in s.split() if word not in known) for s in sentences]
+        return np.array(counts, np.int64)
+
+    @torch.no_grad()
+    def clamp_(self) -> None:
+        """Keep log-probabilities at or below 0 after an update, as ARPA readers demand."""
+        self.log_probs.clamp_(max=0)
