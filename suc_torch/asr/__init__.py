@@ -1,0 +1,1 @@
+"""Speech recognition: from a waveform to an N-best list."""

@@ -1,0 +1,70 @@
+"""From an utterance, whatever it brings, to its N-best list."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Literal
+
+from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.asr.decoder import Decoder, SearchSettings
+from suc_torch.data.alphabet import Alphabet
+from suc_torch.data.audio import Audio
+from suc_torch.data.emissions import Emissions
+from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.errors import located
+from suc_torch.lm.ngram import NgramLM
+from suc_torch.progress import in_chunks
+
+# Enough to keep many cores busy, and few enough that memory does not grow with the corpus.
+UTTERANCES_AT_ONCE = 256
+
+
+class DecoderSettings(SearchSettings):
+    name: Literal["native", "torchaudio"] = "native"
+
+    def build(self, lm: NgramLM, alphabet: Alphabet) -> Decoder:
+        # Imported here: N-best lists can be classified without waiting for Numba.
+        from suc_torch.asr.beam_search import BeamSearch
+        from suc_torch.asr.torchaudio_decoder import TorchaudioDecoder
+
+        decoder = BeamSearch if self.name == "native" else TorchaudioDecoder
+        return decoder(lm, alphabet, **self.model_dump(exclude={"name"}))
+
+
+class Recogniser:
+    """Runs the stages that an utterance still needs: the acoustic model, then the decoder."""
+
+    def __init__(
+        self, acoustic_model: AcousticModel, lm: NgramLM, settings: DecoderSettings
+    ) -> None:
+        self.acoustic_model = acoustic_model
+        self.lm = lm
+        self.settings = settings
+        self._decoders: dict[Alphabet, Decoder] = {}
+
+    def __call__(self, utterances: Sequence[Utterance]) -> list[NBest]:
+        """An utterance with only text gets that text as its one hypothesis."""
+        chunks = in_chunks(utterances, UTTERANCES_AT_ONCE, "Decoding")
+        return [nbest for chunk in chunks for nbest in self._recognise(chunk)]
+
+    def decoder(self, alphabet: Alphabet) -> Decoder:
+        if alphabet not in self._decoders:
+            self._decoders[alphabet] = self.settings.build(self.lm, alphabet)
+        return self._decoders[alphabet]
+
+    def _recognise(self, utterances: Sequence[Utterance]) -> list[NBest]:
+        sources = [self._hear(utterance) for utterance in utterances]
+        emissions = (source for source in sources if isinstance(source, Emissions))
+        decoded = (
+            nbest
+            for alphabet, group in groupby(emissions, key=lambda each: each.alphabet)
+            for nbest in self.decoder(alphabet).decode_all(each.load() for each in group)
+        )
+        return [next(decoded) if isinstance(source, Emissions) else source for source in sources]
+
+    def _hear(self, utterance: Utterance) -> Emissions | NBest:
+        source = utterance.source
+        if isinstance(source, Audio):
+            with located(utterance.origin):
+                waveform = source.load()
+            return self.acoustic_model(waveform)
+        return [Hypothesis(utterance.text or "")] if source is None else source
