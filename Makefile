@@ -1,0 +1,23 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[synth,flashlight,dev]"
+	touch $@
+
+demo: install
+	$(BIN)/python train.py output_dir=runs/demo overwrite=true
+	$(BIN)/suc predict model_dir=runs/demo/model input=runs/demo/synthetic-example.wav
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

@@ -1,0 +1,1 @@
+"""Classifiers: hypotheses in, log P(C|W) out."""

@@ -1,0 +1,39 @@
+"""`suc evaluate`."""
+
+import json
+
+from omegaconf import DictConfig
+
+from suc_torch.asr.cache import with_emissions
+from suc_torch.commands.options import DataOptions, ModelOptions, UserPath, parse
+from suc_torch.errors import InputError
+from suc_torch.evaluation.metrics import evaluate, speech_note
+from suc_torch.files import write_json, write_json_lines
+
+METRICS, PREDICTIONS = "metrics.json", "predictions.jsonl"
+
+
+class _Data(DataOptions):
+    test: UserPath
+
+
+class _Options(ModelOptions):
+    data: _Data
+    output_dir: UserPath | None
+
+
+def run(config: DictConfig) -> None:
+    options = parse(_Options, config)
+    folder = options.output_dir
+    if folder and any((folder / name).exists() for name in (METRICS, PREDICTIONS)):
+        raise InputError(f"{folder} already holds results; choose another output_dir")
+    model = options.load_model()
+    test = options.data.read({"test": options.data.test})["test"]
+    test = with_emissions(test, model.recogniser.acoustic_model, options.cache_dir)
+
+    evaluation = evaluate(model, test)
+    metrics = {**speech_note(test), "test": evaluation.scores}
+    print(json.dumps(metrics, indent=2))
+    if folder:
+        write_json_lines(folder / PREDICTIONS, evaluation.rows())
+        write_json(folder / METRICS, metrics)

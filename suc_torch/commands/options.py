@@ -1,0 +1,73 @@
+"""From a Hydra config to checked, typed values."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import torch
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+from omegaconf import DictConfig
+from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, ValidationError
+
+from suc_torch.data.corpus import read_labelled
+from suc_torch.data.utterance import Utterance
+from suc_torch.errors import InputError, first_line
+from suc_torch.model.model import Model
+from suc_torch.model.storage import load
+
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, protected_namespaces=())
+
+
+class DataOptions(Options):
+    columns: dict[str, str]
+    limit: PositiveInt | None = None
+    synthetic: bool = False
+
+    def read(self, paths: Mapping[str, Path | None]) -> dict[str, list[Utterance]]:
+        """The labelled splits among `paths` that are set."""
+        given = {split: path for split, path in paths.items() if path}
+        return {
+            split: [replace(row, synthetic=True) for row in rows] if self.synthetic else rows
+            for split, rows in read_labelled(given, self.columns, self.limit).items()
+        }
+
+
+class ModelOptions(Options):
+    model_dir: UserPath
+    device: str | None
+    cache_dir: UserPath
+
+    def load_model(self) -> Model:
+        device = self.device or ("cuda" if torch.cuda.is_available() else "cpu")
+        try:
+            torch.empty(0, device=device)
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(f"device={device}: {first_line(error)}") from error
+        return load(self.model_dir, device)
+
+
+def parse(kind: type[Settings], config: DictConfig, **extra: Any) -> Settings:
+    """Build each `_target_`, and check the keys that `kind` has fields for."""
+    try:
+        values = instantiate(config, _convert_="all") | extra
+        return kind(**{key: values[key] for key in kind.model_fields})
+    except InstantiationException as error:
+        cause = error.__cause__
+        message = _describe(cause) if isinstance(cause, ValidationError) else str(error)
+        raise InputError(" ".join(message.split())) from error
+    except ValidationError as error:
+        raise InputError(_describe(error)) from error
+
+
+def _describe(error: ValidationError) -> str:
+    return "\n".join(
+        f"{'.'.join(map(str, fault['loc']))}={fault['input']}: {fault['msg'].lower()}"
+        for fault in error.errors()
+    )

@@ -1,0 +1,72 @@
+"""What `suc predict` and `suc decode` share: a line of output for each row of input."""
+
+import json
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from omegaconf import DictConfig
+from pydantic import NonNegativeInt
+
+from suc_torch.asr.recogniser import UTTERANCES_AT_ONCE
+from suc_torch.commands.options import DataOptions, ModelOptions, UserPath, parse
+from suc_torch.data.audio import Audio
+from suc_torch.data.emissions import Emissions
+from suc_torch.data.manifest import BadRow, read_input
+from suc_torch.data.utterance import Utterance
+from suc_torch.errors import InputError, located, raise_faults
+from suc_torch.model.model import Model
+from suc_torch.progress import in_chunks
+
+# Recordings are slow enough that their answers are worth printing a few at a time.
+RECORDINGS_AT_ONCE = 8
+
+
+class _Options(ModelOptions):
+    input: UserPath
+    channel: NonNegativeInt | None
+    data: DataOptions
+
+
+def answer_rows(
+    config: DictConfig, answer: Callable[[Model, Sequence[Utterance]], list[dict[str, Any]]]
+) -> None:
+    """A bad row gets an `error` line, and the others still get their answers."""
+    options = parse(_Options, config)
+    model = options.load_model()
+    entries = read_input(options.input, options.data.columns)
+    has_audio = any(isinstance(entry, Utterance) and entry.audio for entry in entries)
+    if has_audio:
+        model.recogniser.acoustic_model.check()
+
+    faults = []
+    for chunk in in_chunks(
+        entries, RECORDINGS_AT_ONCE if has_audio else UTTERANCES_AT_ONCE, "Rows"
+    ):
+        ready = [_loaded(entry, model, options.channel) for entry in chunk]
+        answers = iter(answer(model, [entry for entry in ready if isinstance(entry, Utterance)]))
+        for entry in ready:
+            if isinstance(entry, BadRow):
+                faults.append(entry.error)
+            line = {"error": str(entry.error)} if isinstance(entry, BadRow) else next(answers)
+            print(json.dumps({"id": entry.id} | line))
+        sys.stdout.flush()
+    raise_faults(faults)
+
+
+def _loaded(entry: Utterance | BadRow, model: Model, channel: int | None) -> Utterance | BadRow:
+    """Open the row's file, which is where a row that reads well can still fail."""
+    if isinstance(entry, BadRow):
+        return entry
+    source = entry.source
+    try:
+        with located(entry.origin):
+            if isinstance(source, Audio):
+                audio = replace(source, channel=channel) if source.channel is None else source
+                return replace(entry, emissions=model.recogniser.acoustic_model(audio.load()))
+            if isinstance(source, Emissions):
+                return replace(entry, emissions=Emissions(source.load(), source.alphabet))
+    except InputError as error:
+        return BadRow(entry.id, error)
+    return entry

@@ -1,0 +1,21 @@
+# What all the commands share.
+
+# Synthetic speech and emissions are kept here.
+cache_dir: ${oc.env:SUC_CACHE,${user_cache_dir:}}
+
+data:
+  # The column of each field that has an unusual name, e.g. data.columns.label=Queue
+  columns: {}
+
+# Hydra itself writes nothing, and leaves logging alone.
+hydra:
+  run:
+    dir: .
+  output_subdir: null
+  help:
+    template: |-
+      ${hydra.help.header}
+
+      Settings, each changed as key=value:
+
+      $CONFIG

@@ -1,0 +1,6 @@
+name: torchaudio
+beam_size: 500
+beam_threshold: 25.0
+nbest: 20
+lm_weight: 1.5
+word_score: 2.0

@@ -1,0 +1,20 @@
+defaults:
+  - saved_model
+  - _self_
+
+data:
+  test: ???
+  # The most rows to use.
+  limit: null
+  # Marks your own recordings or emissions as synthetic speech in the results.
+  synthetic: false
+
+# A new folder for metrics.json and predictions.jsonl.
+output_dir: null
+
+hydra:
+  help:
+    header: |-
+      Print a model's error rates on labelled data, as JSON.
+
+        suc evaluate model_dir=runs/a/model data.test=test.csv

@@ -1,0 +1,10 @@
+# What the commands that use a trained model share.
+defaults:
+  - common
+  - _self_
+  - override /hydra/job_logging: none
+  - override /hydra/hydra_logging: none
+
+model_dir: ???
+# cpu, cuda, cuda:1 and so on; by default, a GPU if there is one.
+device: null

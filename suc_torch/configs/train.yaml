@@ -1,0 +1,52 @@
+defaults:
+  - common
+  - _self_
+  - decoder: native
+  - classifier: maxent
+  - recipe: default
+  - trainer: default
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+output_dir: runs/${now:%Y-%m-%d_%H-%M-%S}
+resume: false
+overwrite: false
+seed: 0
+
+# Where named corpora are looked for, and downloaded to.
+data_root: ${oc.env:SUC_DATA,${cache_dir}/data}
+
+data:
+  # Manifests or folders. Setting train replaces the whole corpus below.
+  train: null
+  dev: null
+  test: null
+  corpus: suc_torch.data.corpora.bank_calls.load
+  # The most rows to use from each split.
+  limit: null
+  # Speak the rows that have only text. By default, those of a named corpus are.
+  speak: null
+  # Marks your own recordings or emissions as synthetic speech in the results.
+  synthetic: false
+
+# A character-level CTC checkpoint: a Hugging Face name or a folder.
+acoustic_model: facebook/wav2vec2-base-960h
+# The language that numbers are spelt out in.
+language: en
+
+lm:
+  order: 3
+  # Start from this ARPA file, not from the training text.
+  arpa: null
+
+hydra:
+  sweep:
+    dir: ${output_dir}
+  help:
+    header: |-
+      Train a model, and write it to output_dir with its results.
+
+        suc train data.train=calls.csv data.test=test.csv output_dir=runs/a
+        suc train +experiment=atis recipe=paper data.limit=200
+
+      Choices: +experiment=atis|dstc2  recipe=default|paper  decoder=native|torchaudio

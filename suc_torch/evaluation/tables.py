@@ -1,0 +1,50 @@
+"""The tables that a run ends with."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich import box
+from rich.table import Table
+
+
+def result_tables(metrics: Mapping[str, Any]) -> list[Table]:
+    """The paper's Tables III and II, from the contents of `metrics.json`."""
+    note = f" ({metrics['note']})" if "note" in metrics else ""
+    has_test = metrics["test"]["utterances"] > 0
+    splits = ["dev", "test"] if has_test else ["dev"]
+    rates = [(split, rate) for split in splits for rate in ("wer", "cer")]
+    headings = [f"{split.title()} {rate.upper()} %" for split, rate in rates]
+
+    iterations = _table(f"Joint training{note}", "Iteration", "Loss", *headings)
+    iterations.caption = "* chosen on dev. CER is the classification error rate."
+    for row in metrics["iterations"]:
+        chosen = row["iteration"] == metrics["best_iteration"]
+        name = f"outer {row['outer']}, inner {row['inner']}" if row["iteration"] else "untrained"
+        iterations.add_row(
+            name + " *" * chosen,
+            _number(row["loss"], digits=4),
+            *(_number(row[split][rate]) for split, rate in rates),
+            style="bold" if chosen else None,
+        )
+    if not has_test:
+        return [iterations]
+
+    systems = _table(f"Test results{note}", "System", "WER %", "CER %")
+    for name, scores in [
+        ("Classifier on transcripts", metrics["baselines"]["transcripts"]),
+        ("Classifier on the 1-best (cascade)", metrics["baselines"]["cascade"]),
+        ("This model", metrics["test"]),
+    ]:
+        systems.add_row(name, _number(scores["wer"]), _number(scores["cer"]))
+    return [iterations, systems]
+
+
+def _table(title: str, first: str, *numeric: str) -> Table:
+    table = Table(first, title=title, box=box.SIMPLE_HEAD, collapse_padding=True)
+    for heading in numeric:
+        table.add_column(heading, justify="right")
+    return table
+
+
+def _number(value: float | None, digits: int = 2) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"

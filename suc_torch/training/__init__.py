@@ -1,0 +1,1 @@
+"""Joint training of the language model and the classifier."""

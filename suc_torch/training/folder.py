@@ -1,0 +1,112 @@
+"""A run's folder, and the rules that keep an earlier run in it safe."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from suc_torch.errors import InputError
+from suc_torch.files import read_text, write_text
+from suc_torch.model.storage import DESCRIPTION
+
+# Settings that may differ when a run is resumed.
+FREE_SETTINGS = (
+    "cache_dir",
+    "data_root",
+    "output_dir",
+    "overwrite",
+    "recipe.outer_iterations",
+    "resume",
+    "trainer.",
+)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """Making one checks that the run may go there; nothing is written until `begin`.
+
+    Attributes:
+        config: The run's resolved settings, as plain values.
+    """
+
+    path: Path
+    config: Mapping[str, Any]
+    resume: bool = False
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.resume and self.overwrite:
+            raise InputError("choose one of resume=true and overwrite=true")
+        nearest = next(each for each in (self.path, *self.path.absolute().parents) if each.exists())
+        if not nearest.is_dir():
+            raise InputError(f"output_dir={self.path}: {nearest} is a file, not a folder")
+        if self.checkpoint_to_resume:
+            self._check_settings_unchanged()
+        elif self.model.exists() and not (self.model / DESCRIPTION).exists():
+            raise InputError(f"{self.model} is in the way, and is no suc-torch model; move it")
+        elif not self.overwrite and self.metrics.exists():
+            raise InputError(
+                f"{self.path} holds a finished run; choose another output_dir, or overwrite=true"
+            )
+        elif not (self.overwrite or self.resume) and (
+            self.checkpoint.exists() or self.model.exists()
+        ):
+            raise InputError(
+                f"{self.path} holds an unfinished run; add resume=true, or else overwrite=true"
+            )
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.json"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoints" / "last.ckpt"
+
+    @property
+    def checkpoint_to_resume(self) -> Path | None:
+        return self.checkpoint if self.resume and self.checkpoint.exists() else None
+
+    @property
+    def flat_config(self) -> dict[str, Any]:
+        return _flatten(self.config)
+
+    def begin(self) -> None:
+        """An earlier model and its results stay until the new ones replace them."""
+        if not self.checkpoint_to_resume:
+            self.checkpoint.unlink(missing_ok=True)
+            for events in self.tensorboard.glob("events.out.tfevents.*"):
+                events.unlink()
+        self.write_config(self.checkpoint.parent)
+
+    def write_config(self, folder: Path) -> None:
+        text = yaml.safe_dump(dict(self.config), sort_keys=False, allow_unicode=True)
+        write_text(folder / "config.yaml", text)
+
+    def _check_settings_unchanged(self) -> None:
+        before = _flatten(yaml.safe_load(read_text(self.checkpoint.with_name("config.yaml"))))
+        now = self.flat_config
+        for key in sorted(before | now):
+            if not key.startswith(FREE_SETTINGS) and before.get(key) != now.get(key):
+                raise InputError(
+                    f"cannot resume {self.path}: it began with {key}={before.get(key)}, "
+                    f"not {now.get(key)}"
+                )
+
+
+def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        name = f"{prefix}{key}"
+        flat |= _flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat

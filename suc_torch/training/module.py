@@ -1,0 +1,70 @@
+"""The LightningModule."""
+
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+
+from suc_torch.model.discriminant import Discriminant
+from suc_torch.training.datamodule import Step
+from suc_torch.training.settings import PARTS, Recipe
+
+
+class JointTraining(pl.LightningModule):
+    """Applies autograd to the recipe's loss, for the LM and the classifier together."""
+
+    def __init__(self, discriminant: Discriminant, recipe: Recipe) -> None:
+        super().__init__()
+        self.discriminant = discriminant
+        self.loss = recipe.loss
+        self.recipe = recipe
+        self._updated_parts: tuple[str, ...] = ()
+        self._loss_and_lists = torch.zeros(2)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        groups = [
+            {"params": self._parameters_of(part), "lr": size}
+            for part, size in self.recipe.step_sizes.items()
+        ]
+        return self.recipe.optimizer(groups)
+
+    @torch.no_grad()
+    def on_train_epoch_start(self) -> None:
+        self._loss_and_lists = torch.zeros(2, device=self.device)
+        self.loss.prepare(
+            (self.discriminant(batch.to(self.device)), labels.to(self.device))
+            for batch, labels in self.trainer.datamodule.everything()  # type: ignore[attr-defined]
+        )
+
+    def transfer_batch_to_device(self, step: Step, device: torch.device, _: int) -> Step:
+        return Step(step.batch.to(device), step.labels.to(device), step.parts)
+
+    def training_step(self, step: Step) -> Tensor:
+        self._updated_parts = step.parts
+        loss = self.loss(self.discriminant(step.batch), step.labels).sum()
+        self._loss_and_lists[0] += loss.detach()
+        self._loss_and_lists[1] += len(step.labels)
+        # Step sizes apply to the summed gradient, so Lightning's averaging is undone.
+        return loss * self.trainer.world_size * self.trainer.accumulate_grad_batches
+
+    def backward(self, loss: Tensor, *_: Any, **__: Any) -> None:
+        # DDP waits for the gradient of every parameter, updated or not.
+        needed = self._parameters_of(*self._updated_parts) if self.trainer.world_size == 1 else None
+        loss.backward(inputs=needed)
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        for parameter in self._parameters_of(*set(PARTS).difference(self._updated_parts)):
+            parameter.grad = None
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.discriminant.lm.clamp_()
+
+    def mean_loss(self) -> float:
+        """Per list, over this epoch and all devices."""
+        total = self.trainer.strategy.reduce(self._loss_and_lists.clone(), reduce_op="sum")
+        return float(total[0] / total[1])
+
+    def _parameters_of(self, *parts: str) -> list[torch.nn.Parameter]:
+        named = self.discriminant.named_parameters()
+        return [parameter for name, parameter in named if name.partition(".")[0] in parts]

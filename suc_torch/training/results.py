@@ -1,0 +1,68 @@
+"""What a finished run leaves in its folder."""
+
+import warnings
+from typing import Any
+
+import soundfile
+from pytorch_lightning.loggers import TensorBoardLogger
+
+from suc_torch.data.corpus import Corpus
+from suc_torch.data.manifest import manifest_row
+from suc_torch.data.utterance import Utterance
+from suc_torch.evaluation.figures import confusion_matrix
+from suc_torch.evaluation.metrics import Evaluation, evaluate, speech_note
+from suc_torch.files import replacing, write_json, write_json_lines
+from suc_torch.model.model import Model
+from suc_torch.model.storage import save
+from suc_torch.training.folder import RunFolder
+from suc_torch.training.selection import DevSelection
+
+
+def write_results(
+    model: Model,
+    corpus: Corpus,
+    selection: DevSelection,
+    folder: RunFolder,
+    board: TensorBoardLogger,
+) -> dict[str, Any]:
+    save(model, folder.model)
+    dev, test = evaluate(model, corpus.dev), evaluate(model, corpus.test)
+    metrics = {
+        **speech_note(corpus.utterances),
+        "dev": dev.scores,
+        "test": test.scores,
+        "baselines": selection.baselines,
+        "best_iteration": selection.best_iteration,
+        "iterations": selection.iterations,
+    }
+    write_json_lines(folder.path / "predictions.jsonl", (test if corpus.test else dev).rows())
+    _keep_synthetic_speech(corpus.test, folder)
+    _show_on_board(board, {"dev": dev, "test": test}, folder, selection.best_iteration)
+    folder.write_config(folder.path)
+    write_json(folder.metrics, metrics)  # Last: it marks the run as finished.
+    return metrics
+
+
+def _keep_synthetic_speech(test: list[Utterance], folder: RunFolder) -> None:
+    """The user has no manifest of these recordings, and will want to try the model on some."""
+    if test and all(each.synthetic and each.audio for each in test):
+        write_json_lines(folder.path / "synthetic-test.jsonl", map(manifest_row, test))
+        with replacing(folder.path / "synthetic-example.wav") as scratch:
+            assert test[0].audio is not None
+            soundfile.write(scratch, *test[0].audio.load())
+
+
+def _show_on_board(
+    board: TensorBoardLogger, splits: dict[str, Evaluation], folder: RunFolder, iteration: int
+) -> None:
+    finals, settings = {}, folder.flat_config
+    for name, evaluation in splits.items():
+        if evaluation.utterances:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+                figure = confusion_matrix(evaluation, name.title())
+                board.experiment.add_figure(f"{name}/confusion", figure, iteration, close=False)
+            finals[f"chosen/{name}_cer"] = evaluation.scores["cer"]
+            settings |= speech_note(evaluation.utterances)
+    board.log_hyperparams(settings, finals)
+    board.finalize("success")

@@ -1,0 +1,80 @@
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+from suc_torch import InputError
+from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.asr.cache import with_emissions
+from suc_torch.data.audio import Audio, Waveform
+from suc_torch.data.utterance import Utterance
+from tests.builders import tone
+
+
+class CountingModel(AcousticModel):
+    calls = 0
+
+    def __call__(self, waveform):
+        self.calls += 1
+        return super().__call__(waveform)
+
+
+@pytest.fixture
+def model(tiny_checkpoint):
+    return CountingModel(str(tiny_checkpoint))
+
+
+def recording(path, hertz):
+    soundfile.write(path, tone(hertz=hertz), 16_000)
+    return Utterance(path.name, audio=Audio(path))
+
+
+def test_the_alphabet_comes_from_the_checkpoint(model):
+    alphabet = model.alphabet
+    assert (alphabet.tokens[alphabet.blank], alphabet.tokens[alphabet.delimiter]) == ("[PAD]", "|")
+    assert "".join(alphabet.letters) == "abcdefghijklmnopqrstuvwxyz'"
+
+
+@pytest.mark.parametrize(("seconds", "rate"), [(1, 8000), (1, 44_100), (61, 16_000), (0.001, 8000)])
+def test_fifty_frames_a_second_at_any_rate_and_length(model, seconds, rate):
+    log_probs = model(Waveform(tone(seconds, rate), rate)).load()
+    assert len(log_probs) == pytest.approx(50 * seconds, abs=4)
+    np.testing.assert_allclose(np.exp(log_probs).sum(axis=1), 1, atol=1e-5)
+
+
+def test_the_cache_goes_by_content(model, tmp_path):
+    first = with_emissions([recording(tmp_path / "a.wav", 300)], model, tmp_path)
+    changed = recording(tmp_path / "a.wav", 500)
+    shutil.copy(tmp_path / "a.wav", tmp_path / "c.wav")
+    copied = Utterance("c", audio=Audio(tmp_path / "c.wav"))
+    later = with_emissions([changed, copied], model, tmp_path)
+    assert model.calls == 2
+    assert later[0].emissions.source == later[1].emissions.source != first[0].emissions.source
+
+
+def test_an_interrupted_pass_goes_on_and_a_damaged_entry_is_rebuilt(model, tmp_path):
+    utterances = [recording(tmp_path / f"{hertz}.wav", hertz) for hertz in (200, 300, 400)]
+    done = with_emissions(utterances[:2], model, tmp_path)
+    expected = done[0].emissions.load()
+    done[0].emissions.source.write_bytes(done[0].emissions.source.read_bytes()[:200])
+    again = with_emissions(utterances, model, tmp_path)
+    assert model.calls == 4
+    np.testing.assert_array_equal(again[0].emissions.load(), expected)
+
+
+def test_a_changed_checkpoint_is_another_model(model, tiny_checkpoint, tmp_path):
+    changed = shutil.copytree(tiny_checkpoint, tmp_path / "changed")
+    assert AcousticModel(str(changed)).revision == model.revision
+    (changed / "config.json").write_text((changed / "config.json").read_text() + " ")
+    other = CountingModel(str(changed))
+    for each in (model, other):
+        with_emissions([recording(tmp_path / "a.wav", 300)], each, tmp_path)
+    assert other.calls == 1
+    with pytest.raises(InputError, match="has changed since training"):
+        AcousticModel(str(changed), model.revision).check()
+
+
+def test_a_folder_that_is_no_checkpoint(tmp_path):
+    with pytest.raises(InputError, match="cannot load acoustic_model="):
+        AcousticModel(str(tmp_path)).check()

@@ -1,0 +1,110 @@
+import hashlib
+import io
+import json
+import tarfile
+
+import pytest
+
+from suc_torch import Hypothesis, InputError
+from suc_torch.data.corpora import atis, bank_calls, dstc2
+from suc_torch.data.text import Normaliser
+
+
+@pytest.fixture
+def served_atis(web, monkeypatch):
+    folder, url = web
+    checksums = {}
+    for name in atis.CHECKSUMS:
+        content = b"to boston\nhow much\n" if name.endswith("seq.in") else b"flight\nfare#flight\n"
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)
+        checksums[name] = hashlib.sha256(content).hexdigest()
+    monkeypatch.setattr(atis, "URL", url)
+    monkeypatch.setattr(atis, "CHECKSUMS", checksums)
+    return folder
+
+
+def test_atis_is_downloaded_once(served_atis, tmp_path):
+    corpus = atis.load(tmp_path / "data")
+    assert [(row.text, row.label) for row in corpus.dev] == [
+        ("to boston", "flight"),
+        ("how much", "fare#flight"),
+    ]
+    (served_atis / "train/label").unlink()
+    assert atis.load(tmp_path / "data") == corpus
+
+
+@pytest.mark.parametrize("spoil", [lambda path: path.unlink(), lambda path: path.write_text("x")])
+def test_a_failed_download_says_what_to_put_where(served_atis, tmp_path, spoil):
+    spoil(served_atis / "test/seq.in")
+    with pytest.raises(InputError, match=r"Get test/seq.in, test/label from http.* in .*data/atis"):
+        atis.load(tmp_path / "data")
+    assert not (tmp_path / "data/atis/test/seq.in").exists()
+
+
+def test_the_atis_experiment_can_use_text_alone(served_atis, train, tmp_path):
+    metrics = train("+experiment=atis", f"data_root={tmp_path / 'data'}", "data.speak=false")
+    assert metrics["test"] == {"utterances": 2, "cer": 0.0, "wer": None, "oracle_wer": None}
+    assert "note" not in metrics
+
+
+@pytest.mark.parametrize(
+    ("acts", "label"),
+    [
+        ([], "no-act"),
+        ([("thankyou", []), ("bye", [])], "bye+thankyou"),
+        ([("request", [["slot", "phone"]])], "request-phone"),
+        ([("inform", [["food", "thai"]]), ("inform", [["food", "greek"]])], "inform-food"),
+    ],
+)
+def test_dstc2_labels(acts, label):
+    assert dstc2.label_of([{"act": act, "slots": slots} for act, slots in acts]) == label
+
+
+def dstc2_archive(path):
+    files = {
+        "scripts/config/dstc2_train.flist": "\n".join(f"day/call{n}" for n in range(9)),
+        "scripts/config/dstc2_dev.flist": "day/call9\n",
+    }
+    for n in range(10):
+        heard = {
+            "turn-index": 0,
+            "output": {"transcript": "Hello?"},
+            "input": {"live": {"asr-hyps": [{"asr-hyp": "buy", "score": -0.5}]}},
+        }
+        meant = {"transcription": "bye", "semantics": {"json": [{"act": "bye", "slots": []}]}}
+        log = {"session-id": f"call{n}", "caller-id": f"caller{n}", "turns": [heard]}
+        files[f"data/day/call{n}/log.json"] = json.dumps(log)
+        files[f"data/day/call{n}/label.json"] = json.dumps({"turns": [meant]})
+    with tarfile.open(path, "w:gz") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+
+
+def test_dstc2_is_built_from_the_archive(web, tmp_path, monkeypatch):
+    folder, url = web
+    dstc2_archive(folder / dstc2.ARCHIVE)
+    monkeypatch.setattr(dstc2, "URL", url)
+    train, dev, (row,) = dstc2.load(tmp_path / "data")
+    assert len(train) == 7
+    assert [each.speaker for each in dev] == ["caller0", "caller7"]
+    assert (row.id, row.label, row.text, row.context) == ("call9_0", "bye", "bye", "Hello?")
+    assert row.nbest == [Hypothesis("buy", -0.5)]
+
+
+def test_a_damaged_dstc2_archive(tmp_path):
+    (tmp_path / "dstc2").mkdir()
+    (tmp_path / "dstc2" / dstc2.ARCHIVE).write_text("<html>")
+    with pytest.raises(InputError, match="damaged, or not the official archive"):
+        dstc2.load(tmp_path)
+
+
+def test_no_built_in_test_sentence_rewords_a_training_one(tmp_path):
+    corpus = bank_calls.load(tmp_path)
+    train, test = (
+        [set(Normaliser()(r.text).split()) for r in s] for s in (corpus.train, corpus.test)
+    )
+    assert {row.label for row in corpus.test} == set(corpus.labels)
+    assert max(len(a & b) / len(a | b) for a in train for b in test) <= 0.5

@@ -1,0 +1,81 @@
+"""Through the real speech synthesiser and the real wav2vec2, which are downloaded once."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from torchaudio.functional import resample
+
+import suc_torch
+from suc_torch.commands.launch import launch
+from suc_torch.data.synthesis import with_speech
+from suc_torch.data.utterance import Utterance
+from tests.builders import SENTENCES, read_jsonl, write_jsonl
+
+REQUEST = "I want to play the radio"
+
+
+@pytest.fixture(scope="module")
+def spoken_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("spoken")
+    rows = [{"text": text, "label": label} for text, label in SENTENCES]
+    splits = {"train": rows[::5] + rows[1::5], "dev": rows[2::15], "test": rows[3::10]}
+    data = [f"data.{k}={write_jsonl(folder / f'{k}.jsonl', v)}" for k, v in splits.items()]
+    launch("train", [*data, "data.speak=true", f"output_dir={folder / 'run'}"])
+    return folder / "run"
+
+
+@pytest.fixture(scope="module")
+def model(spoken_run):
+    return suc_torch.load(spoken_run / "model")
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    return with_speech([Utterance("new", text=REQUEST)], tmp_path_factory.mktemp("speech"))[0].audio
+
+
+def test_training_from_speech(spoken_run):
+    metrics = json.loads((spoken_run / "metrics.json").read_text())
+    assert metrics["note"] == "synthetic speech"
+    assert metrics["test"]["cer"] < 20
+    assert metrics["test"]["wer"] < 20
+
+
+def test_the_command_classifies_a_new_recording(suc, spoken_run, recording):
+    (row,) = read_jsonl(suc("predict", f"model_dir={spoken_run}", f"input={recording.path}"))
+    assert (row["label"], row["text"]) == ("play", REQUEST.lower())
+
+
+def test_a_waveform_equals_its_file(model, recording):
+    samples, rate = recording.load()
+    assert model.predict(torch.tensor(samples)[None], sample_rate=rate) == model.predict(
+        recording.path
+    )
+
+
+def test_a_stereo_telephone_call(model, recording, tmp_path):
+    caller = resample(torch.tensor(recording.load().samples), 16_000, 8000).numpy()
+    both = np.stack([np.r_[caller[::-1], 0 * caller], np.r_[0 * caller, caller]], axis=1)
+    soundfile.write(tmp_path / "call.wav", both, 8000, "ULAW")
+    assert model.predict(tmp_path / "call.wav", channel=1).label == "play"
+    with pytest.raises(suc_torch.InputError, match="channel"):
+        model.predict(tmp_path / "call.wav")
+
+
+@pytest.mark.parametrize("level", [0.0, 0.01])
+def test_silence_and_hiss_are_rejected(model, level):
+    prediction = model.predict(
+        np.random.default_rng(0).normal(0, level, 32_000), sample_rate=16_000
+    )
+    assert prediction.rejected
+
+
+def test_synthesis_is_repeatable_and_varied(recording, tmp_path):
+    same, other = with_speech(
+        [Utterance(name, text=REQUEST) for name in ("new", "other")], tmp_path
+    )
+    np.testing.assert_array_equal(same.audio.load().samples, recording.load().samples)
+    assert len(other.audio.load().samples) != len(same.audio.load().samples)

@@ -1,0 +1,175 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import suc_torch
+from suc_torch.data.manifest import read_input
+from suc_torch.model.model import Model
+from suc_torch.training.losses import PairedMCE
+from suc_torch.training.module import JointTraining
+from tests.builders import SENTENCES, misheard_rows, write_jsonl
+from tests.test_decoders import needs_flashlight
+from tests.test_lm import kenlm_scores
+
+TRAIN_SCRIPT = Path(__file__).parents[1] / "train.py"
+TWO_BY_TWO = ["recipe.outer_iterations=2", "recipe.inner_iterations=2", "recipe.batch_size=25"]
+PAPER = ["recipe=paper", *TWO_BY_TWO, "recipe.lm_step=0.5"]
+
+
+def last_parameters(run):
+    state = torch.load(run / "checkpoints/last.ckpt", weights_only=True)["state_dict"]
+    return {name.removeprefix("discriminant."): value for name, value in state.items()}
+
+
+@pytest.fixture
+def misheard(tmp_path):
+    path = write_jsonl(tmp_path / "lists.jsonl", misheard_rows())
+    return [f"data.{split}={path}" for split in ("train", "dev", "test")]
+
+
+@pytest.mark.parametrize("decoder", ["native", pytest.param("torchaudio", marks=needs_flashlight)])
+@pytest.mark.parametrize("lm_step", [0.0, 2.0])
+def test_the_trained_lm_changes_the_next_lists(
+    train, emission_corpus, monkeypatch, decoder, lm_step
+):
+    decoded, encode = [], Model.encode
+
+    def record(model, lists):
+        decoded.append([[hypothesis.text for hypothesis in nbest] for nbest in lists])
+        return encode(model, lists)
+
+    monkeypatch.setattr(Model, "encode", record)
+    options = [f"decoder={decoder}", "decoder.beam_size=30", f"recipe.lm_step={lm_step}"]
+    metrics = train(*emission_corpus, "recipe=paper", *TWO_BY_TWO, *options)
+    schedule = [(row["outer"], row["inner"]) for row in metrics["iterations"]]
+    assert schedule == [(0, 0), (1, 1), (1, 2), (2, 1), (2, 2)]
+    if lm_step:
+        first, second = decoded
+        assert any(set(before) != set(after) for before, after in zip(first, second, strict=True))
+    else:
+        assert len(decoded) == 1
+
+
+@pytest.mark.parametrize(
+    "recipe", [["recipe=paper", "recipe.lm_step=0.1"], ["recipe.batch_size=4"]]
+)
+def test_training_corrects_the_cascade(train, misheard, recipe):
+    metrics = train(*misheard, *recipe)
+    assert metrics["baselines"]["cascade"]["cer"] > 5
+    assert metrics["test"]["cer"] == 0
+
+
+def test_an_inner_iteration_is_an_lm_step_and_then_a_classifier_step(train, misheard, tmp_path):
+    common = [*misheard, "recipe=paper", "recipe.inner_iterations=1", "recipe.batch_size=999"]
+    train(*common, "recipe.outer_iterations=0", name="start")
+    train(*common, "recipe.outer_iterations=1")
+
+    model, rows = suc_torch.load(tmp_path / "start"), read_input(tmp_path / "lists.jsonl")
+    batch = model.encode([row.nbest for row in rows]).batch(np.arange(len(rows)))
+    labels = torch.tensor([model.labels.index(row.label) for row in rows])
+    discriminant, loss = model.discriminant, PairedMCE(eta=1.0, alpha=0.5)
+    loss.prepare([(discriminant(batch).detach(), labels)])
+    for part, step in [(discriminant.lm, 0.001), (discriminant.classifier, 0.03)]:
+        discriminant.zero_grad()
+        loss(discriminant(batch), labels).sum().backward()
+        torch.optim.SGD(part.parameters(), lr=step).step()
+    torch.testing.assert_close(last_parameters(tmp_path / "run"), discriminant.state_dict())
+
+
+def test_dev_can_choose_the_untrained_start(train, tmp_path):
+    rows = misheard_rows()
+    dev = [row | {"nbest": [row["text"]]} for row in rows]
+    data = [
+        f"data.{k}={write_jsonl(tmp_path / f'{k}.jsonl', v)}"
+        for k, v in [("train", rows), ("dev", dev)]
+    ]
+    assert train(*data, *PAPER)["best_iteration"] == 0
+    saved = load_file(tmp_path / "run/model/model.safetensors")
+    assert torch.equal(saved["lm.log_probs"], saved["initial_log_probs"])
+    assert not torch.equal(saved["lm.log_probs"], last_parameters(tmp_path / "run")["lm.log_probs"])
+
+
+def test_the_exported_lm_is_the_trained_one(train, misheard, tmp_path):
+    assert train(*misheard, "recipe=paper", "recipe.lm_step=2")["best_iteration"] > 0
+    lm, texts = suc_torch.load(tmp_path / "run").discriminant.lm, [text for text, _ in SENTENCES]
+    assert (lm.log_probs[1:] == 0).any()  # So the bound was needed.
+    exported = kenlm_scores(tmp_path / "run/model/lm.arpa", texts)
+    assert exported == pytest.approx(lm.score(texts), abs=1e-4)
+
+
+def test_the_seed_decides_the_result(train, emission_corpus, tmp_path):
+    for name, seed in [("a", 0), ("b", 0), ("c", 1)]:
+        train(*emission_corpus, *PAPER, f"seed={seed}", name=name)
+    a, b, c = (last_parameters(tmp_path / name)["classifier.weights"] for name in "abc")
+    assert torch.equal(a, b)
+    assert not torch.equal(a, c)
+
+
+@pytest.mark.parametrize("recipe", [PAPER, TWO_BY_TWO])
+@pytest.mark.parametrize("epoch", [0, 1, 2, 3])
+def test_a_resumed_run_equals_an_unbroken_one(train, emission_corpus, tmp_path, recipe, epoch):
+    unbroken, training_step = (
+        train(*emission_corpus, *recipe, name="unbroken"),
+        JointTraining.training_step,
+    )
+
+    def crash(module, step):
+        if module.current_epoch == epoch:
+            raise MemoryError
+        return training_step(module, step)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(JointTraining, "training_step", crash)
+        with pytest.raises(SystemExit):
+            train(*emission_corpus, *recipe)
+    assert train(*emission_corpus, *recipe, "resume=true") == unbroken
+    runs = (last_parameters(tmp_path / name) for name in ("run", "unbroken"))
+    torch.testing.assert_close(*runs, rtol=0, atol=0)
+
+
+def test_two_processes_equal_one(train, emission_corpus, tmp_path):
+    # 72 rows in batches of 71 leave the second process with nothing in the last step.
+    arguments = [*emission_corpus, *PAPER, "recipe.batch_size=71"]
+    train(*arguments)
+    distributed = ["trainer.accelerator=cpu", "trainer.devices=2"]
+    subprocess.run(
+        [sys.executable, TRAIN_SCRIPT, *arguments, *distributed], cwd=tmp_path, check=True
+    )
+    (run,) = (tmp_path / "runs").iterdir()
+    one, two = last_parameters(tmp_path / "run"), last_parameters(run)
+    torch.testing.assert_close(one, two, atol=1e-4, rtol=1e-4)
+
+
+def test_without_transcripts_or_a_dev_set(train, tmp_path):
+    rows = [{"label": label, "nbest": [text, text + " now"]} for text, label in SENTENCES]
+    metrics = train(f"data.train={write_jsonl(tmp_path / 'a.jsonl', rows)}")
+    assert metrics["dev"] == {"utterances": 11, "cer": 0.0, "wer": None, "oracle_wer": None}
+    assert metrics["test"]["cer"] is None
+
+
+def test_one_row_for_each_class(train, tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\nyes please,yes\nno thanks,no\n")
+    train(f"data.train={tmp_path / 'a.csv'}")
+    assert suc_torch.load(tmp_path / "run").predict(text="No!").label == "no"
+
+
+def test_starting_from_an_arpa_file(train, emission_corpus, tmp_path):
+    suc_torch.NgramLM.estimate([text.upper() for text, _ in SENTENCES], 2).to_arpa(tmp_path / "lm")
+    metrics = train(*emission_corpus, f"lm.arpa={tmp_path / 'lm'}", "recipe.outer_iterations=0")
+    assert suc_torch.load(tmp_path / "run").discriminant.lm.order == 2
+    assert metrics["test"]["wer"] < 40
+
+
+def test_tensorboard(run_dir):
+    events = EventAccumulator(str(run_dir / "tensorboard")).Reload()
+    for tag in ("dev/cer", "dev/wer", "dev/oracle_wer", "test/cer"):
+        assert [event.step for event in events.Scalars(tag)][:3] == [0, 1, 2]
+    assert events.Scalars("train/loss")[0].value > 0
+    assert "test/confusion" in events.Tags()["images"]
+    assert b"recipe.lm_step" in events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
