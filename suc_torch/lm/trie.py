@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import repeat
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -89,9 +89,9 @@ class NgramTrie:
 
     def match(self, sentences: Sequence[str]) -> Matches:
         """Find every listed n-gram in the sentences. Unlisted words count as `<unk>`."""
-        tokenised = [f"{START} {sentence} {END}".split() for sentence in sentences]
-        lengths = np.fromiter(map(len, tokenised), np.int64, len(tokenised))
-        ids = map(self.word_ids.get, chain.from_iterable(tokenised), repeat(self.word_ids[UNKNOWN]))
+        lengths = 2 + np.fromiter(map(len, map(str.split, sentences)), np.int64, len(sentences))
+        tokens = "".join([f"{START} {sentence} {END} " for sentence in sentences]).split()
+        ids = map(self.word_ids.get, tokens, repeat(self.word_ids[UNKNOWN]))
         words = np.fromiter(ids, np.int64, lengths.sum())
         is_start = np.zeros(len(words), bool)
         is_start[lengths.cumsum() - lengths] = True

@@ -37,6 +37,7 @@ class NBestDataModule(pl.LightningDataModule):
         recogniser = model.recogniser
         lm = copy.deepcopy(recogniser.lm, {id(recogniser.lm.trie): recogniser.lm.trie})
         self.recogniser = Recogniser(recogniser.acoustic_model, lm, recogniser.settings)
+        self._outer = 0
         self._lists: EncodedLists | None = None
 
     @property
@@ -49,7 +50,9 @@ class NBestDataModule(pl.LightningDataModule):
         assert self.trainer is not None
         epoch = self.trainer.current_epoch
         outer, inner = divmod(epoch, self.recipe.inner_iterations)
-        if inner == 0:
+        # Not `inner == 0`: on resuming, Lightning asks once more for the finished epoch.
+        if outer > self._outer:
+            self._outer = outer
             self.recogniser.lm.load_state_dict(self.model.recogniser.lm.state_dict())
             if self.recipe.lm_step and any(each.emissions for each in self.utterances):
                 self._lists = None
@@ -72,11 +75,11 @@ class NBestDataModule(pl.LightningDataModule):
             yield self.lists.batch(group), self.labels[group]
 
     def state_dict(self) -> dict[str, Any]:
-        return {"lm": self.recogniser.lm.state_dict()}
+        return {"outer": self._outer, "lm": self.recogniser.lm.state_dict()}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self.recogniser.lm.load_state_dict(state_dict["lm"])
-        self._lists = None
+        self._outer, self._lists = state_dict["outer"], None
 
 
 class InnerIteration:
