@@ -26,7 +26,7 @@ from suc_torch.evaluation.metrics import word_error_rates
 
 FRAMES_PER_SECOND = 50
 WER_TOLERANCE = 0.2
-SHARED_SETTINGS = {"nbest": 20, "lm_weight": 1.5, "word_score": 2.0}
+SHARED_SETTINGS = {"nbest": 20, "lm_weight": 1.5, "word_score": 3.0}
 NATIVE_BEAMS = [(20, 15), (50, 20), (200, 25)]
 PEER_BEAM_SIZES = [50, 100, 200, 500, 1000, 2000]
 PEER_THRESHOLDS = [15, 20, 25, 35]

@@ -3,4 +3,4 @@ beam_size: 500
 beam_threshold: 25.0
 nbest: 20
 lm_weight: 1.5
-word_score: 2.0
+word_score: 3.0
