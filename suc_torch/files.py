@@ -8,11 +8,15 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import webencodings
+from pydantic import AfterValidator
 
 from suc_torch.errors import InputError
+
+# In a setting: shells do not all expand the tilde in `key=~/data`.
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 def read_text(path: Path) -> str:

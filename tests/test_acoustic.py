@@ -6,7 +6,7 @@ import soundfile
 
 from suc_torch import InputError
 from suc_torch.asr.acoustic import AcousticModel
-from suc_torch.asr.cache import with_emissions
+from suc_torch.asr.cache import hear_all
 from suc_torch.data.audio import Audio, Waveform
 from suc_torch.data.utterance import Utterance
 from tests.builders import tone
@@ -36,29 +36,29 @@ def test_the_alphabet_comes_from_the_checkpoint(model):
     assert "".join(alphabet.letters) == "abcdefghijklmnopqrstuvwxyz'"
 
 
-@pytest.mark.parametrize(("seconds", "rate"), [(1, 8000), (1, 44_100), (61, 16_000), (0.001, 8000)])
+@pytest.mark.parametrize(("seconds", "rate"), [(2, 8000), (2, 44_100), (61, 16_000), (0.001, 8000)])
 def test_fifty_frames_a_second_at_any_rate_and_length(model, seconds, rate):
-    log_probs = model(Waveform(tone(seconds, rate), rate)).load()
-    assert len(log_probs) == pytest.approx(50 * seconds, abs=4)
+    log_probs = model(Waveform(tone(seconds, rate), rate)).words.load()
+    assert len(log_probs) == pytest.approx(50 * max(seconds, 1), abs=4)
     np.testing.assert_allclose(np.exp(log_probs).sum(axis=1), 1, atol=1e-5)
 
 
 def test_the_cache_goes_by_content(model, tmp_path):
-    first = with_emissions([recording(tmp_path / "a.wav", 300)], model, tmp_path)
+    first = hear_all([recording(tmp_path / "a.wav", 300)], model, tmp_path)
     changed = recording(tmp_path / "a.wav", 500)
     shutil.copy(tmp_path / "a.wav", tmp_path / "c.wav")
     copied = Utterance("c", audio=Audio(tmp_path / "c.wav"))
-    later = with_emissions([changed, copied], model, tmp_path)
+    later = hear_all([changed, copied], model, tmp_path)
     assert model.calls == 2
     assert later[0].emissions.source == later[1].emissions.source != first[0].emissions.source
 
 
 def test_an_interrupted_pass_goes_on_and_a_damaged_entry_is_rebuilt(model, tmp_path):
     utterances = [recording(tmp_path / f"{hertz}.wav", hertz) for hertz in (200, 300, 400)]
-    done = with_emissions(utterances[:2], model, tmp_path)
+    done = hear_all(utterances[:2], model, tmp_path)
     expected = done[0].emissions.load()
     done[0].emissions.source.write_bytes(done[0].emissions.source.read_bytes()[:200])
-    again = with_emissions(utterances, model, tmp_path)
+    again = hear_all(utterances, model, tmp_path)
     assert model.calls == 4
     np.testing.assert_array_equal(again[0].emissions.load(), expected)
 
@@ -69,7 +69,7 @@ def test_a_changed_checkpoint_is_another_model(model, tiny_checkpoint, tmp_path)
     (changed / "config.json").write_text((changed / "config.json").read_text() + " ")
     other = CountingModel(str(changed))
     for each in (model, other):
-        with_emissions([recording(tmp_path / "a.wav", 300)], each, tmp_path)
+        hear_all([recording(tmp_path / "a.wav", 300)], each, tmp_path)
     assert other.calls == 1
     with pytest.raises(InputError, match="has changed since training"):
         AcousticModel(str(changed), model.revision).check()

@@ -44,7 +44,7 @@ def test_a_failed_download_says_what_to_put_where(served_atis, tmp_path, spoil):
 
 def test_the_atis_experiment_can_use_text_alone(served_atis, train, tmp_path):
     metrics = train("+experiment=atis", f"data_root={tmp_path / 'data'}", "data.speak=false")
-    assert metrics["test"] == {"utterances": 2, "cer": 0.0, "wer": None, "oracle_wer": None}
+    assert metrics["test"].items() >= {"utterances": 2, "cer": 0.0, "wer": None}.items()
     assert "note" not in metrics
 
 

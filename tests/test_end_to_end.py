@@ -9,8 +9,12 @@ import torch
 from torchaudio.functional import resample
 
 import suc_torch
+from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.asr.cache import hear_all
 from suc_torch.commands.launch import launch
+from suc_torch.data.audio import Audio
 from suc_torch.data.synthesis import with_speech
+from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from tests.builders import SENTENCES, read_jsonl, write_jsonl
 
@@ -79,3 +83,14 @@ def test_synthesis_is_repeatable_and_varied(recording, tmp_path):
     )
     np.testing.assert_array_equal(same.audio.load().samples, recording.load().samples)
     assert len(other.audio.load().samples) != len(same.audio.load().samples)
+
+
+def test_whisper_gives_scored_lists_and_nothing_for_silence(recording, tmp_path):
+    whisper = AcousticModel("openai/whisper-tiny")
+    soundfile.write(tmp_path / "silence.wav", np.zeros(16_000), 16_000)
+    rows = [Utterance("", audio=audio) for audio in (recording, Audio(tmp_path / "silence.wav"))]
+    speech, silence = hear_all(rows, whisper, tmp_path)
+    assert Normaliser()(speech.nbest[0].text).startswith(REQUEST.lower())
+    assert len({each.text for each in speech.nbest}) == 5
+    assert 0 > speech.nbest[0].score > speech.nbest[-1].score
+    assert [each.text for each in silence.nbest] == [""]

@@ -6,38 +6,48 @@ import pytest
 from suc_torch import Hypothesis as Guess
 from suc_torch import load
 from suc_torch.data.text import Normaliser
+from suc_torch.data.utterance import Utterance
 from suc_torch.model import batch
 from suc_torch.model.lists import clean
 
 BY_RANK = [0, -2 * math.log(2)]
 
 
+def cleaned(nbest, limit=None):
+    return clean(Utterance("", nbest=nbest), Normaliser(), limit)
+
+
 @pytest.mark.parametrize(
-    ("nbest", "scores", "is_total"),
+    ("nbest", "totals", "acoustic"),
     [
-        ([Guess("a", score=-1), Guess("b", score=-4)], [0, -3], True),
-        ([Guess("a", -9, am_score=-3), Guess("b", -10, am_score=-1)], [-2, 0], False),
-        ([Guess("a", confidence=0.8), Guess("b", confidence=0.2)], [0, math.log(0.25)], True),
-        ([Guess("a", confidence=0.5), Guess("b", confidence=0.9)], [0, 0], True),
-        ([Guess("a", confidence=0.8), Guess("b")], BY_RANK, True),
-        ([Guess("a"), Guess("b")], BY_RANK, True),
-        ([Guess("A.", -3), Guess("b", -2), Guess("a", -1)], [0, -1], True),
+        ([Guess("a", score=-1), Guess("b", score=-4)], [0, -3], None),
+        ([Guess("b", score=-1e30), Guess("a", score=-1)], [0, -1e4], None),
+        ([Guess("a", -9, am_score=-3), Guess("b", -10, am_score=-1)], [0, -1], [-2, 0]),
+        ([Guess("a", confidence=0.8), Guess("b", confidence=0.2)], [0, math.log(0.25)], None),
+        ([Guess("a", confidence=0.5), Guess("b", confidence=0.9)], [0, 0], None),
+        ([Guess("a", confidence=0.8), Guess("b")], BY_RANK, None),
+        ([Guess("a"), Guess("b")], BY_RANK, None),
+        ([Guess("A.", -3), Guess("b", -2), Guess("a", -1)], [0, -1], None),
     ],
 )
-def test_scores_of_each_kind_of_list(nbest, scores, is_total):
-    cleaned = clean(nbest, Normaliser())
-    assert cleaned.texts == ["a", "b"]
-    assert cleaned.scores == pytest.approx(scores)
-    assert cleaned.is_total == is_total
+def test_scores_of_each_kind_of_list(nbest, totals, acoustic):
+    result = cleaned(nbest)
+    assert result.texts == ["a", "b"]
+    assert result.totals == pytest.approx(totals)
+    assert result.acoustic == acoustic
+
+
+def test_the_limit_counts_distinct_texts():
+    assert cleaned([Guess(text) for text in ("a", "A", "b", "c")], limit=2).texts == ["a", "b"]
 
 
 def test_an_empty_list_is_silence():
-    assert clean([], Normaliser()).texts == [""]
+    assert cleaned([]).texts == [""]
 
 
 def test_a_long_list_is_not_padded_onto_the_others(run_dir, monkeypatch):
     monkeypatch.setattr(batch, "MAX_PADDED_CELLS", 5000)
     long = [Guess("pay my bill " + "x" * size) for size in range(1, 500)]
-    lists = load(run_dir).encode([[Guess("play")]] * 7 + [long])
+    lists = load(run_dir).discriminant.encode([cleaned([Guess("play")])] * 7 + [cleaned(long)])
     groups = [group.tolist() for group in lists.groups(np.arange(8), size=8)]
     assert groups == [[0, 1, 2, 3], [4, 5], [6], [7]]

@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from suc_torch import Hypothesis, NgramLM
 from suc_torch.classifiers.maxent import MaxEntClassifier
+from suc_torch.data.utterance import Utterance
 from suc_torch.model.discriminant import Discriminant, initial_weights
 from suc_torch.model.lists import clean
 from suc_torch.training import mce
-from suc_torch.training.losses import PairedMCE, SummedLikelihood
+from suc_torch.training.losses import ClassMCE, PairedMCE, SummedLikelihood
 from tests.builders import REQUESTS, SENTENCES
 
 TEXTS = [text for text, _ in SENTENCES]
@@ -22,7 +23,8 @@ def make_discriminant(lm_scale=1.0):
 
 
 def batch_of(discriminant, *lists):
-    return discriminant.encode([clean(each, str) for each in lists]).batch(np.arange(len(lists)))
+    cleaned = [clean(Utterance("", nbest=each), str) for each in lists]
+    return discriminant.encode(cleaned).batch(np.arange(len(lists)))
 
 
 def pair_by_loop(table, label):
@@ -109,7 +111,9 @@ def test_beta_is_the_mean_of_each_classes_confusable_cases():
 def test_discriminant_of_acoustic_scores():
     model, texts = make_discriminant(lm_scale=4.0), ["pay my bill", "play zither"]
     nbest = [Hypothesis(texts[0], am_score=0.0), Hypothesis(texts[1], am_score=-6.0)]
-    log_posteriors = model.classifier(model.classifier.count(texts).pad())
+    log_posteriors = (
+        model.classifier.count(texts).pad().sum(model.classifier.weights).log_softmax(1)
+    )
     evidence = torch.tensor(model.lm.score(texts) + np.array([0, -6]) / 4)
     torch.testing.assert_close(model(batch_of(model, nbest))[0], log_posteriors + evidence[:, None])
 
@@ -122,6 +126,13 @@ def test_a_total_score_gains_only_what_training_changed_in_the_lm():
     assert table.logsumexp(dim=1).tolist() == pytest.approx([0, -2.5], abs=1e-5)
 
 
+@pytest.mark.parametrize(("rule", "ratio"), [("max", 0.25 / 0.4), ("sum", 0.35 / 0.5)])
+def test_class_mce_lets_rivals_share_a_hypothesis(rule, ratio):
+    joint = torch.tensor([[[0.4, 0.3, 0.2], [0.1, 0.1, 0.1]]])
+    loss = ClassMCE(eta=1.0, alpha=1.0, rule=rule)(joint.log(), torch.tensor([0]))
+    assert loss.item() == pytest.approx(ratio / (1 + ratio))
+
+
 def test_summed_likelihood():
     joint = torch.tensor([[[0.1, 0.2], [0.3, 0.2], [0.0, 0.0]]])
     loss = SummedLikelihood()(joint.log(), torch.tensor([0]))
@@ -131,6 +142,6 @@ def test_summed_likelihood():
 def test_classifier_features_are_binary_ngrams():
     classifier = make_discriminant().classifier
     bags = classifier.count(["my my bill zither"])
-    names = {classifier.trie.texts()[item] for item in bags.items}
+    names = {classifier.features.trie.texts()[item] for item in bags.items}
     assert names == {"<s>", "my", "bill", "<unk>", "</s>", "my bill"}
     assert set(bags.counts) == {1}

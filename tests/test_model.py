@@ -26,7 +26,9 @@ def test_a_prediction(model):
     assert sum(confidences) == pytest.approx(1)
 
 
-def test_the_text_is_the_winning_hypothesis(model):
+def test_the_text_is_the_winning_hypothesis(train, emission_corpus, tmp_path):
+    train(*emission_corpus, "recipe=paper", "recipe.outer_iterations=0")
+    model = suc_torch.load(tmp_path / "run")
     nbest = [{"text": "hmm", "score": -1.0}, {"text": "find a hotel", "score": -1.01}]
     prediction = model.predict(nbest=nbest)
     assert (prediction.label, prediction.text) == ("stay", "find a hotel")

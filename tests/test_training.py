@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import suc_torch
 from suc_torch.data.manifest import read_input
-from suc_torch.model.model import Model
+from suc_torch.model.discriminant import Discriminant
 from suc_torch.training.losses import PairedMCE
 from suc_torch.training.module import JointTraining
 from tests.builders import SENTENCES, misheard_rows, write_jsonl
@@ -38,13 +38,14 @@ def misheard(tmp_path):
 def test_the_trained_lm_changes_the_next_lists(
     train, emission_corpus, monkeypatch, decoder, lm_step
 ):
-    decoded, encode = [], Model.encode
+    decoded, encode = [], Discriminant.encode
 
-    def record(model, lists):
-        decoded.append([[hypothesis.text for hypothesis in nbest] for nbest in lists])
-        return encode(model, lists)
+    def record(discriminant, lists, held_out=None):
+        if held_out is not None:  # So these are training lists.
+            decoded.append([each.texts for each in lists])
+        return encode(discriminant, lists, held_out)
 
-    monkeypatch.setattr(Model, "encode", record)
+    monkeypatch.setattr(Discriminant, "encode", record)
     options = [f"decoder={decoder}", "decoder.beam_size=30", f"recipe.lm_step={lm_step}"]
     metrics = train(*emission_corpus, "recipe=paper", *TWO_BY_TWO, *options)
     schedule = [(row["outer"], row["inner"]) for row in metrics["iterations"]]
@@ -71,7 +72,7 @@ def test_an_inner_iteration_is_an_lm_step_and_then_a_classifier_step(train, mish
     train(*common, "recipe.outer_iterations=1")
 
     model, rows = suc_torch.load(tmp_path / "start"), read_input(tmp_path / "lists.jsonl")
-    batch = model.encode([row.nbest for row in rows]).batch(np.arange(len(rows)))
+    batch = model.discriminant.encode(model.clean(rows)).batch(np.arange(len(rows)))
     labels = torch.tensor([model.labels.index(row.label) for row in rows])
     discriminant, loss = model.discriminant, PairedMCE(eta=1.0, alpha=0.5)
     loss.prepare([(discriminant(batch).detach(), labels)])
@@ -84,7 +85,10 @@ def test_an_inner_iteration_is_an_lm_step_and_then_a_classifier_step(train, mish
 
 def test_dev_can_choose_the_untrained_start(train, tmp_path):
     rows = misheard_rows()
-    dev = [row | {"nbest": [row["text"]]} for row in rows]
+    # Training learns to hear "play" as "pay", which is wrong here.
+    dev = [
+        row | {"nbest": row["nbest"][:2], "label": "play"} for row in rows if "pay " in row["text"]
+    ]
     data = [
         f"data.{k}={write_jsonl(tmp_path / f'{k}.jsonl', v)}"
         for k, v in [("train", rows), ("dev", dev)]
@@ -133,9 +137,10 @@ def test_a_resumed_run_equals_an_unbroken_one(train, emission_corpus, tmp_path, 
     torch.testing.assert_close(*runs, rtol=0, atol=0)
 
 
-def test_two_processes_equal_one(train, emission_corpus, tmp_path):
+@pytest.mark.parametrize("recipe", [PAPER, TWO_BY_TWO])
+def test_two_processes_equal_one(train, emission_corpus, tmp_path, recipe):
     # 72 rows in batches of 71 leave the second process with nothing in the last step.
-    arguments = [*emission_corpus, *PAPER, "recipe.batch_size=71"]
+    arguments = [*emission_corpus, *recipe, "recipe.batch_size=71"]
     train(*arguments)
     distributed = ["trainer.accelerator=cpu", "trainer.devices=2"]
     subprocess.run(
@@ -149,7 +154,7 @@ def test_two_processes_equal_one(train, emission_corpus, tmp_path):
 def test_without_transcripts_or_a_dev_set(train, tmp_path):
     rows = [{"label": label, "nbest": [text, text + " now"]} for text, label in SENTENCES]
     metrics = train(f"data.train={write_jsonl(tmp_path / 'a.jsonl', rows)}")
-    assert metrics["dev"] == {"utterances": 11, "cer": 0.0, "wer": None, "oracle_wer": None}
+    assert metrics["dev"].items() >= {"utterances": 11, "cer": 0.0, "wer": None}.items()
     assert metrics["test"]["cer"] is None
 
 

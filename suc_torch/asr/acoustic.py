@@ -1,46 +1,39 @@
-"""The acoustic model: any character-level CTC checkpoint that transformers can load."""
+"""The acoustic model: a character-level CTC checkpoint, or Whisper."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torchaudio.functional import resample
 
+from suc_torch.asr.ctc import hear_ctc, read_alphabet
+from suc_torch.asr.hearing import Hearing
+from suc_torch.asr.whisper import hear_whisper, whisper_prompt
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.audio import Waveform
-from suc_torch.data.emissions import Emissions, LogProbs
-from suc_torch.errors import InputError, first_line
+from suc_torch.errors import InputError
+from suc_torch.precision import halve_weights
+from suc_torch.pretrained import loading
 
-# Attention costs the square of the length, so long recordings are heard a window at a time,
-# with a margin on each side that is heard only as context.
-WINDOW_SECONDS = 24
-MARGIN_SECONDS = 3
-MIN_SECONDS = 0.1
 CHECKPOINT_SUFFIXES = (".json", ".safetensors", ".bin")
 
 
 class AcousticModel:
-    """Turns waveforms into emissions. Nothing is loaded until it is needed.
-
-    Utterances are heard one at a time, because padding changes the output of models that use
-    group norm, such as wav2vec2-base.
+    """Hears waveforms. Nothing is loaded until it is needed.
 
     Args:
         name: A Hugging Face name, or a folder.
         revision: What the checkpoint's `revision` must be; by default, the newest.
+        language: What Whisper is to expect.
     """
 
-    def __init__(
-        self, name: str, revision: str | None = None, device: str | torch.device = "cpu"
-    ) -> None:
+    def __init__(self, name: str, revision: str | None = None, language: str = "en") -> None:
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
-        self.device = torch.device(device)
         self.pinned_revision = revision
+        self.language = language
+        self.device = torch.device("cpu")
 
     @cached_property
     def revision(self) -> str:
@@ -59,83 +52,62 @@ class AcousticModel:
         return self.pinned_revision
 
     @cached_property
-    def alphabet(self) -> Alphabet:
-        tokenizer, config = self._load("AutoTokenizer"), self._load("AutoConfig")
-        names = {column: token for token, column in tokenizer.get_vocab().items()}
-        tokens = tuple(names.get(column, "<unused>") for column in range(config.vocab_size))
-        delimiter = str(getattr(tokenizer, "word_delimiter_token", None))
-        if delimiter not in tokens or config.pad_token_id is None:
-            raise InputError(f"acoustic_model={self.name} is not a character-level CTC model")
-        return Alphabet(tokens, blank=config.pad_token_id, delimiter=tokens.index(delimiter))
+    def alphabet(self) -> Alphabet | None:
+        """None for Whisper, which gives words."""
+        config = self._load("AutoConfig")
+        if config.model_type == "whisper":
+            return None
+        if (alphabet := read_alphabet(self._tokenizer, config)) is None:
+            raise InputError(
+                f"acoustic_model={self.name} is neither a character-level CTC model nor Whisper"
+            )
+        return alphabet
 
     def check(self) -> None:
-        """Fail now, if this is no character-level CTC checkpoint."""
-        _ = self.alphabet, self._feature_extractor
+        """Fail now, if the checkpoint is of no use."""
+        if self.alphabet is None:
+            whisper_prompt(self._load("GenerationConfig"), self.language)
+        _ = self._extractor
 
     def to(self, device: str | torch.device) -> None:
-        self.device = torch.device(device)
-        self.__dict__.pop("_network", None)
+        if torch.device(device) != self.device:
+            self.device = torch.device(device)
+            vars(self).pop("_network", None)
 
-    def __call__(self, waveform: Waveform) -> Emissions:
-        rate = self._feature_extractor.sampling_rate
+    def __call__(self, waveform: Waveform) -> Hearing:
+        rate, network = self._extractor.sampling_rate, self._network
         samples = resample(torch.tensor(waveform.samples), waveform.sample_rate, rate).numpy()
-        window, margin = WINDOW_SECONDS * rate, MARGIN_SECONDS * rate
-        if len(samples) <= window + 2 * margin:
-            return Emissions(self._hear(samples), self.alphabet)
-        pieces = []
-        for start in range(0, len(samples), window):
-            first = max(0, start - margin)
-            heard = samples[first : start + window + margin]
-            log_probs = self._hear(heard)
-            frames_per_sample = len(log_probs) / len(heard)
-            begin, end = (round((at - first) * frames_per_sample) for at in (start, start + window))
-            pieces.append(log_probs[begin:end])
-        return Emissions(np.concatenate(pieces), self.alphabet)
-
-    @torch.inference_mode()
-    def _hear(self, samples: np.ndarray) -> LogProbs:
-        rate = self._feature_extractor.sampling_rate
-        samples = np.pad(samples, (0, max(0, round(MIN_SECONDS * rate) - len(samples))))
-        inputs = self._feature_extractor(samples, sampling_rate=rate, return_tensors="pt")
-        logits = self._network(**inputs.to(self.device)).logits[0]
-        return logits.float().log_softmax(dim=-1).numpy(force=True)
+        with torch.inference_mode():
+            if self.alphabet:
+                return hear_ctc(samples, network, self._extractor, self.alphabet)
+            with loading(f"acoustic_model={self.name}"):  # Generation warns of its own defaults.
+                return hear_whisper(
+                    samples, network, self._extractor, self._tokenizer, self.language
+                )
 
     @cached_property
-    def _feature_extractor(self) -> Any:
+    def _tokenizer(self) -> Any:
+        return self._load("AutoTokenizer")
+
+    @cached_property
+    def _extractor(self) -> Any:
         return self._load("AutoFeatureExtractor")
 
     @cached_property
     def _network(self) -> Any:
-        return self._load("AutoModelForCTC", dtype=torch.float32).to(self.device).eval()
+        loader = "AutoModelForCTC" if self.alphabet else "AutoModelForSpeechSeq2Seq"
+        network = self._load(loader, dtype=torch.float32).to(self.device).eval()
+        halve_weights(network, self.device)
+        return network
 
     def _load(self, loader: str, **options: Any) -> Any:
         revision = self.revision
-        with self._loading() as transformers:
+        with loading(f"acoustic_model={self.name}") as transformers:
             return getattr(transformers, loader).from_pretrained(
                 self.name, revision=revision, trust_remote_code=False, **options
             )
 
     def _newest_commit(self) -> str:
-        with self._loading() as transformers:
+        with loading(f"acoustic_model={self.name}") as transformers:
             # The hub's cache keeps each commit's files in a folder named after it.
             return Path(transformers.utils.cached_file(self.name, "config.json")).parent.name
-
-    @contextmanager
-    def _loading(self) -> Iterator[Any]:
-        import transformers  # Takes seconds, and is not needed for emissions or N-best lists.
-
-        logging = transformers.logging
-        verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-        # Every CTC checkpoint is reported to lack a weight that only pre-training uses.
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
-        try:
-            yield transformers
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"cannot load acoustic_model={self.name}: {first_line(error)}"
-            ) from error
-        finally:
-            logging.set_verbosity(verbosity)
-            if had_bars:
-                logging.enable_progress_bar()

@@ -1,6 +1,7 @@
 """From an utterance, whatever it brings, to its N-best list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Literal
 
@@ -9,7 +10,7 @@ from suc_torch.asr.decoder import Decoder, SearchSettings
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.audio import Audio
 from suc_torch.data.emissions import Emissions
-from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.data.utterance import Hypothesis, Utterance
 from suc_torch.errors import located
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.progress import in_chunks
@@ -41,30 +42,38 @@ class Recogniser:
         self.settings = settings
         self._decoders: dict[Alphabet, Decoder] = {}
 
-    def __call__(self, utterances: Sequence[Utterance]) -> list[NBest]:
-        """An utterance with only text gets that text as its one hypothesis."""
+    def __call__(self, utterances: Sequence[Utterance]) -> list[Utterance]:
+        """Give each an `nbest`. One with only text gets that text as its one hypothesis."""
         chunks = in_chunks(utterances, UTTERANCES_AT_ONCE, "Decoding")
-        return [nbest for chunk in chunks for nbest in self._recognise(chunk)]
+        return [recognised for chunk in chunks for recognised in self._recognise(chunk)]
 
     def decoder(self, alphabet: Alphabet) -> Decoder:
         if alphabet not in self._decoders:
             self._decoders[alphabet] = self.settings.build(self.lm, alphabet)
         return self._decoders[alphabet]
 
-    def _recognise(self, utterances: Sequence[Utterance]) -> list[NBest]:
-        sources = [self._hear(utterance) for utterance in utterances]
-        emissions = (source for source in sources if isinstance(source, Emissions))
+    def hear(self, utterance: Utterance) -> Utterance:
+        """Run the acoustic model, if the utterance has only a recording."""
+        if not isinstance(utterance.source, Audio):
+            return utterance
+        with located(utterance.origin):
+            waveform = utterance.source.load()
+        return self.acoustic_model(waveform).added_to(utterance)
+
+    def _recognise(self, utterances: Sequence[Utterance]) -> Iterator[Utterance]:
+        heard = [self.hear(utterance) for utterance in utterances]
+        emissions = (each.source for each in heard if isinstance(each.source, Emissions))
         decoded = (
             nbest
             for alphabet, group in groupby(emissions, key=lambda each: each.alphabet)
             for nbest in self.decoder(alphabet).decode_all(each.load() for each in group)
         )
-        return [next(decoded) if isinstance(source, Emissions) else source for source in sources]
-
-    def _hear(self, utterance: Utterance) -> Emissions | NBest:
-        source = utterance.source
-        if isinstance(source, Audio):
-            with located(utterance.origin):
-                waveform = source.load()
-            return self.acoustic_model(waveform)
-        return [Hypothesis(utterance.text or "")] if source is None else source
+        for each in heard:
+            if each.source is None:
+                yield replace(each, nbest=[Hypothesis(each.text or "")])
+            else:
+                yield (
+                    each
+                    if each.nbest is not None
+                    else replace(each, nbest=next(decoded), emissions=None)
+                )

@@ -1,38 +1,36 @@
 """The maximum-entropy classifier."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from suc_torch.data.bags import Bags, PaddedBags
-from suc_torch.lm.trie import ABSENT, NgramTrie
+from suc_torch.classifiers.base import Classifier, ClassifierInput
+from suc_torch.classifiers.features import TextFeatures
+from suc_torch.data.bags import Bags
 
 MAX_FIT_STEPS = 100
 
 
-class MaxEntClassifier(nn.Module):
+class MaxEntClassifier(Classifier):
     """P(C|W) ∝ exp(Σ λ·f(C, W)), where each feature says whether W has an n-gram.
-
-    Every sentence has the 1-gram `<s>`, whose weights are therefore the class biases.
 
     Attributes:
         weights: (n-grams, classes) λ.
     """
 
-    def __init__(self, trie: NgramTrie, classes: int) -> None:
+    def __init__(self, classes: int, features: Any) -> None:
         super().__init__()
-        self.trie = trie
-        self.weights = nn.Parameter(torch.zeros(len(trie), classes))
+        self.features = TextFeatures.model_validate(features)
+        self.weights = nn.Parameter(torch.zeros(len(self.features), classes))
 
     @classmethod
     def fit(
         cls, sentences: Sequence[str], labels: Tensor, classes: int, order: int, variance: float
     ) -> Self:
         """Maximise the likelihood of `labels`, under a Gaussian prior of that `variance`."""
-        classifier = cls(NgramTrie.from_sentences(sentences, order), classes)
+        classifier = cls(classes, TextFeatures.binary(sentences, order))
         bags = classifier.count(sentences)
         features, starts = torch.from_numpy(bags.items).long(), torch.from_numpy(bags.starts[:-1])
         weights = classifier.weights
@@ -52,13 +50,11 @@ class MaxEntClassifier(nn.Module):
         optimizer.zero_grad()
         return classifier
 
-    def count(self, sentences: Sequence[str]) -> Bags:
-        """The features of each sentence, to pad for `forward`."""
-        nodes, sentence, _ = self.trie.match(sentences)
-        listed = nodes != ABSENT
-        bags = Bags.collect(sentence[listed.nonzero()[1]], nodes[listed], len(sentences))
-        return bags._replace(counts=np.ones_like(bags.counts))
+    def describe(self) -> dict[str, Any]:
+        return {"classes": self.weights.shape[1], "features": self.features.model_dump()}
 
-    def forward(self, features: PaddedBags) -> Tensor:
-        """log P(C|W): bags shaped (..., items) give (..., classes)."""
-        return features.sum(self.weights).log_softmax(dim=-1)
+    def count(self, sentences: Sequence[str]) -> Bags:
+        return self.features.count(sentences)
+
+    def forward(self, given: ClassifierInput, posteriors: Tensor) -> Tensor:
+        return given.hypotheses.sum(self.weights).log_softmax(dim=-1)

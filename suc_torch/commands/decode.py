@@ -1,7 +1,6 @@
 """`suc decode`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from omegaconf import DictConfig
@@ -19,6 +18,6 @@ def run(config: DictConfig) -> None:
 def _decode(model: Model, utterances: Sequence[Utterance]) -> list[dict[str, Any]]:
     return [
         # A row with only text has no list: one made from it would score a WER of 0.
-        manifest_row(utterance if utterance.source is None else replace(utterance, nbest=nbest))
-        for utterance, nbest in zip(utterances, model.recogniser(utterances), strict=True)
+        manifest_row(utterance if utterance.source is None else recognised)
+        for utterance, recognised in zip(utterances, model.recogniser(utterances), strict=True)
     ]

@@ -4,11 +4,11 @@ import json
 
 from omegaconf import DictConfig
 
-from suc_torch.asr.cache import with_emissions
-from suc_torch.commands.options import DataOptions, ModelOptions, UserPath, parse
+from suc_torch.asr.cache import hear_all
+from suc_torch.commands.options import DataOptions, ModelOptions, parse
 from suc_torch.errors import InputError
 from suc_torch.evaluation.metrics import evaluate, speech_note
-from suc_torch.files import write_json, write_json_lines
+from suc_torch.files import UserPath, write_json, write_json_lines
 
 METRICS, PREDICTIONS = "metrics.json", "predictions.jsonl"
 
@@ -29,7 +29,7 @@ def run(config: DictConfig) -> None:
         raise InputError(f"{folder} already holds results; choose another output_dir")
     model = options.load_model()
     test = options.data.read({"test": options.data.test})["test"]
-    test = with_emissions(test, model.recogniser.acoustic_model, options.cache_dir)
+    test = hear_all(test, model.recogniser.acoustic_model, options.cache_dir)
 
     evaluation = evaluate(model, test)
     metrics = {**speech_note(test), "test": evaluation.scores}

@@ -21,12 +21,14 @@ from suc_torch.errors import InputError, first_line
 TEXT_KEYS = (
     "acoustic_model",
     "cache_dir",
+    "classifier.pretrained",
     "data.dev",
     "data.test",
     "data.train",
     "data_root",
     "input",
     "lm.arpa",
+    "lm.text",
     "model_dir",
     "output_dir",
 )

@@ -3,21 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig
-from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
 from suc_torch.data.corpus import read_labelled
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, first_line
+from suc_torch.evaluation.rejection import require_precision
+from suc_torch.files import UserPath
 from suc_torch.model.model import Model
 from suc_torch.model.storage import load
 
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Settings = TypeVar("Settings", bound=BaseModel)
 
 
@@ -42,6 +43,7 @@ class DataOptions(Options):
 class ModelOptions(Options):
     model_dir: UserPath
     device: str | None
+    target_precision: float | None
     cache_dir: UserPath
 
     def load_model(self) -> Model:
@@ -50,7 +52,10 @@ class ModelOptions(Options):
             torch.empty(0, device=device)
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"device={device}: {first_line(error)}") from error
-        return load(self.model_dir, device)
+        model = load(self.model_dir, device)
+        if self.target_precision is not None:
+            require_precision(model, self.target_precision)
+        return model
 
 
 def parse(kind: type[Settings], config: DictConfig, **extra: Any) -> Settings:

@@ -10,12 +10,13 @@ from omegaconf import DictConfig
 from pydantic import NonNegativeInt
 
 from suc_torch.asr.recogniser import UTTERANCES_AT_ONCE
-from suc_torch.commands.options import DataOptions, ModelOptions, UserPath, parse
+from suc_torch.commands.options import DataOptions, ModelOptions, parse
 from suc_torch.data.audio import Audio
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.manifest import BadRow, read_input
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, located, raise_faults
+from suc_torch.files import UserPath
 from suc_torch.model.model import Model
 from suc_torch.progress import in_chunks
 
@@ -59,14 +60,12 @@ def _loaded(entry: Utterance | BadRow, model: Model, channel: int | None) -> Utt
     """Open the row's file, which is where a row that reads well can still fail."""
     if isinstance(entry, BadRow):
         return entry
-    source = entry.source
+    if isinstance(source := entry.source, Audio) and source.channel is None:
+        entry = replace(entry, audio=replace(source, channel=channel))
     try:
-        with located(entry.origin):
-            if isinstance(source, Audio):
-                audio = replace(source, channel=channel) if source.channel is None else source
-                return replace(entry, emissions=model.recogniser.acoustic_model(audio.load()))
-            if isinstance(source, Emissions):
+        if isinstance(source, Emissions):
+            with located(entry.origin):
                 return replace(entry, emissions=Emissions(source.load(), source.alphabet))
+        return model.recogniser.hear(entry)
     except InputError as error:
         return BadRow(entry.id, error)
-    return entry

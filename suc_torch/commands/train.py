@@ -9,10 +9,11 @@ from hydra.utils import get_method
 from omegaconf import DictConfig, OmegaConf
 from rich.console import Console
 
-from suc_torch.commands.options import DataOptions, Options, UserPath, parse
+from suc_torch.commands.options import DataOptions, Options, parse
 from suc_torch.data.corpus import Corpus, sample, split_off_dev
 from suc_torch.errors import InputError, first_line
 from suc_torch.evaluation.tables import result_tables
+from suc_torch.files import UserPath
 from suc_torch.training.folder import RunFolder
 from suc_torch.training.run import train
 from suc_torch.training.settings import TrainSettings
@@ -33,7 +34,6 @@ class _Options(Options):
     resume: bool
     overwrite: bool
     data_root: UserPath
-    cache_dir: UserPath
     data: _Data
 
 
@@ -42,7 +42,7 @@ def run(config: DictConfig) -> None:
         config.output_dir = HydraConfig.get().runtime.output_dir
     options = parse(_Options, config)
     speak = options.data.train is None if options.data.speak is None else options.data.speak
-    settings = parse(TrainSettings, config, speak=speak, cache_dir=options.cache_dir)
+    settings = parse(TrainSettings, config, speak=speak)
     resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
     folder = RunFolder(options.output_dir, resolved, options.resume, options.overwrite)
 

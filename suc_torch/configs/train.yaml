@@ -2,7 +2,8 @@ defaults:
   - common
   - _self_
   - decoder: native
-  - classifier: maxent
+  - classifier: network
+  - loss: likelihood
   - recipe: default
   - trainer: default
   - override hydra/job_logging: none
@@ -29,15 +30,17 @@ data:
   # Marks your own recordings or emissions as synthetic speech in the results.
   synthetic: false
 
-# A character-level CTC checkpoint: a Hugging Face name or a folder.
+# A character-level CTC checkpoint or Whisper: a Hugging Face name or a folder.
 acoustic_model: facebook/wav2vec2-base-960h
-# The language that numbers are spelt out in.
+# For spelling out numbers, and for Whisper.
 language: en
 
 lm:
   order: 3
   # Start from this ARPA file, not from the training text.
   arpa: null
+  # More text for the LM, one sentence a line.
+  text: null
 
 hydra:
   sweep:
@@ -49,4 +52,10 @@ hydra:
         suc train data.train=calls.csv data.test=test.csv output_dir=runs/a
         suc train +experiment=atis recipe=paper data.limit=200
 
-      Choices: +experiment=atis|dstc2  recipe=default|paper  decoder=native|torchaudio
+      Choices:
+
+        +experiment=atis|dstc2
+        recipe=default|paper
+        classifier=network|encoder|maxent
+        loss=likelihood|class_mce|paired_mce
+        decoder=native|torchaudio

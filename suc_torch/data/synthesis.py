@@ -67,7 +67,7 @@ def with_speech(utterances: Sequence[Utterance], cache_dir: Path) -> list[Uttera
             1 + sum(map(len, pending.values())) // CHARACTERS_PER_MINUTE,
         )
     for path, text in track(pending.items(), "Speaking"):
-        samples = _synthesise(text, np.random.default_rng(int(path.stem, 16)))
+        samples = synthesise(text, np.random.default_rng(int(path.stem, 16)))
         with replacing(path) as scratch:
             soundfile.write(scratch, samples, SAMPLE_RATE)
     return spoken
@@ -81,10 +81,13 @@ def _is_intact(path: Path) -> bool:
     return True
 
 
-def _synthesise(text: str, random: np.random.Generator) -> NDArray[np.float64]:
+def synthesise(
+    text: str, random: np.random.Generator, voices: Sequence[str] = VOICES
+) -> NDArray[np.float64]:
+    """Speech at SAMPLE_RATE, with a voice, a pace, a pitch and a noise level drawn at random."""
     from piper import SynthesisConfig
 
-    voice = _load_voice(VOICES[random.integers(len(VOICES))])
+    voice = _load_voice(voices[int(random.integers(len(voices)))])
     # Piper's own randomness cannot be seeded for each sentence, so it is switched off.
     style = SynthesisConfig(
         length_scale=random.uniform(*LENGTH_SCALES), noise_scale=0.0, noise_w_scale=0.0

@@ -1,7 +1,10 @@
 """Utterances and the hypotheses about their words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from suc_torch.data.audio import Audio
 from suc_torch.data.emissions import Emissions
@@ -35,6 +38,7 @@ class Utterance:
 
     Attributes:
         text: The reference transcript.
+        states: A summary of the acoustic model's inner states, once it has heard the recording.
         context: Text known before the caller speaks, such as the system's prompt.
         synthetic: Whether the speech is synthetic, which every result then says.
         origin: The file and row, for error messages.
@@ -46,6 +50,7 @@ class Utterance:
     audio: Audio | None = None
     emissions: Emissions | None = None
     nbest: NBest | None = None
+    states: NDArray[np.float32] | None = field(default=None, compare=False)
     context: str | None = None
     speaker: str | None = None
     synthetic: bool = False

@@ -3,28 +3,61 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypedDict
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from suc_torch.data.utterance import NBest, Utterance
+from suc_torch.data.utterance import Hypothesis, NBest, Utterance
 from suc_torch.model.model import Model, Prediction
 
 SYNTHETIC_SPEECH = "synthetic speech"
+CALIBRATION_BINS = 10
 
 
 class Scores(TypedDict):
-    """`wer` is that of the decoder's 1-best, and `oracle_wer` that of each list's closest."""
+    """Each rate is None where there is nothing to measure it on.
+
+    Attributes:
+        cer: Counts the top class, rejected or not. A label unseen in training is an error.
+        wer: Of the decoder's 1-best.
+        oracle_wer: Of each list's closest hypothesis.
+        ece: The expected calibration error.
+        coverage: The share of predictions that are not rejected.
+        precision: The share of those that are right.
+    """
 
     utterances: int
     cer: float | None
     wer: float | None
     oracle_wer: float | None
+    ece: float | None
+    coverage: float | None
+    precision: float | None
 
 
 class Evaluation(NamedTuple):
     utterances: Sequence[Utterance]
-    lists: list[NBest]
     predictions: list[Prediction]
-    scores: Scores
+    wer: float | None
+    oracle_wer: float | None
+
+    @property
+    def wrong(self) -> list[bool]:
+        pairs = zip(self.utterances, self.predictions, strict=True)
+        return [truth.label != guess.label for truth, guess in pairs]
+
+    @property
+    def scores(self) -> Scores:
+        wrong = np.array(self.wrong, bool)
+        accepted = np.array([not each.rejected for each in self.predictions], bool)
+        return Scores(
+            utterances=len(wrong),
+            cer=percent(wrong.sum(), len(wrong)),
+            wer=self.wer,
+            oracle_wer=self.oracle_wer,
+            ece=calibration_error([each.confidence for each in self.predictions], self.wrong),
+            coverage=percent(accepted.sum(), len(wrong)),
+            precision=percent((accepted & ~wrong).sum(), accepted.sum()),
+        )
 
     def rows(self) -> list[dict[str, Any]]:
         """Each prediction beside its reference."""
@@ -37,20 +70,20 @@ class Evaluation(NamedTuple):
 
 def evaluate(model: Model, utterances: Sequence[Utterance]) -> Evaluation:
     """Decode with the model's current LM and classify, exactly as prediction does."""
-    lists = model.recogniser(utterances)
-    predictions = model.classify(lists)
-    wer, oracle_wer = word_error_rates(utterances, lists, model.normalise)
-    cer = classification_error_rate(utterances, predictions)
-    scores = Scores(utterances=len(utterances), cer=cer, wer=wer, oracle_wer=oracle_wer)
-    return Evaluation(utterances, lists, predictions, scores)
+    recognised = model.recogniser(utterances)
+    return measure(model, utterances, recognised, model.predict_all(recognised))
 
 
-def classification_error_rate(
-    utterances: Sequence[Utterance], predictions: Sequence[Prediction]
-) -> float | None:
-    """Counts the top class, rejected or not. A label unseen in training is always an error."""
-    pairs = zip(utterances, predictions, strict=True)
-    return _percent(sum(truth.label != guess.label for truth, guess in pairs), len(utterances))
+def measure(
+    model: Model,
+    utterances: Sequence[Utterance],
+    recognised: Sequence[Utterance],
+    predictions: list[Prediction],
+) -> Evaluation:
+    lists = [each.nbest or [] for each in recognised]
+    return Evaluation(
+        utterances, predictions, *word_error_rates(utterances, lists, model.normalise)
+    )
 
 
 def word_error_rates(
@@ -61,10 +94,20 @@ def word_error_rates(
     for utterance, nbest in zip(utterances, lists, strict=True):
         if utterance.text is not None and utterance.source is not None:
             reference = normalise(utterance.text).split()
-            guesses = [normalise(hypothesis.text).split() for hypothesis in nbest] or [[]]
-            errors = [Levenshtein.distance(reference, guess) for guess in guesses]
+            errors = []
+            for hypothesis in nbest or [Hypothesis("")]:
+                errors.append(Levenshtein.distance(reference, normalise(hypothesis.text).split()))
+                if not errors[-1]:
+                    break
             words, first, closest = words + len(reference), first + errors[0], closest + min(errors)
-    return _percent(first, words), _percent(closest, words)
+    return percent(first, words), percent(closest, words)
+
+
+def calibration_error(confidences: Sequence[float], wrong: Sequence[bool]) -> float | None:
+    """The mean gap between confidence and accuracy, over bins of confidence of equal width."""
+    values = np.array(confidences)
+    bins = (values * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
+    return percent(np.abs(np.bincount(bins, values - 1 + np.array(wrong))).sum(), len(values))
 
 
 def speech_note(utterances: Sequence[Utterance]) -> dict[str, str]:
@@ -72,5 +115,5 @@ def speech_note(utterances: Sequence[Utterance]) -> dict[str, str]:
     return {"note": SYNTHETIC_SPEECH} if any(each.synthetic for each in utterances) else {}
 
 
-def _percent(count: int, total: int) -> float | None:
-    return 100 * count / total if total else None
+def percent(count: float, total: float) -> float | None:
+    return float(100 * count / total) if total else None

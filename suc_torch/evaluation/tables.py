@@ -29,13 +29,20 @@ def result_tables(metrics: Mapping[str, Any]) -> list[Table]:
     if not has_test:
         return [iterations]
 
-    systems = _table(f"Test results{note}", "System", "WER %", "CER %")
+    test, baselines = metrics["test"], metrics["baselines"]
+    systems = _table(f"Test results{note}", "System", "WER %", "CER %", "p")
     for name, scores in [
-        ("Classifier on transcripts", metrics["baselines"]["transcripts"]),
-        ("Classifier on the 1-best (cascade)", metrics["baselines"]["cascade"]),
-        ("This model", metrics["test"]),
+        ("Classifier on transcripts", baselines["transcripts"]),
+        ("The same on the 1-best (cascade)", baselines["cascade"]),
+        ("Classifier trained on the 1-best", baselines["one_best"]),
+        ("This model", test),
     ]:
-        systems.add_row(name, _number(scores["wer"]), _number(scores["cer"]))
+        p_value = f"{scores['p_value']:.2g}" if "p_value" in scores else ""
+        systems.add_row(name, _number(scores["wer"]), _number(scores["cer"]), p_value)
+    low, high = metrics["test_cer_interval"]
+    systems.caption = (
+        f"Its CER's 95% interval: {low:.1f} to {high:.1f}.\np: McNemar's test against this model."
+    )
     return [iterations, systems]
 
 

@@ -50,6 +50,12 @@ class NgramLM(nn.Module):
         )
         return lm
 
+    def copy(self) -> Self:
+        """The same n-grams, with parameters of its own, on the CPU."""
+        lm = type(self)(self.trie)
+        lm.load_state_dict(self.state_dict())
+        return lm
+
     def to_arpa(self, path: str | PathLike[str]) -> None:
         log_probs, backoffs = (values.astype(np.float64) for values in self.arrays())
         arpa.write_arpa(NgramTable(self.trie, log_probs, backoffs), Path(path))

@@ -121,6 +121,14 @@ class NgramTrie:
         """The children of node n are those from `first_children[n]` to `first_children[n + 1]`."""
         return np.searchsorted(self.parents, np.arange(len(self) + 1))
 
+    def nodes_in(self, larger: "NgramTrie") -> Indices:
+        """The number that each node has in a trie that holds all these n-grams."""
+        words = np.array([larger.word_ids[word] for word in self.vocabulary])
+        nodes = np.full(len(self), ROOT)
+        for level in self.levels:
+            nodes[level] = larger.child(nodes[self.parents[level]], words[self.words[level]])
+        return nodes
+
     def texts(self) -> list[str]:
         """The words of each node."""
         texts = ["", *self.vocabulary]

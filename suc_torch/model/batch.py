@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from suc_torch.classifiers.base import ClassifierInput
 from suc_torch.data.bags import Bags, PaddedBags
 from suc_torch.lm.trie import Indices
 
@@ -23,15 +24,15 @@ class Batch(NamedTuple):
     Attributes:
         ngrams: The LM's log-probabilities on each hypothesis's path.
         contexts: The LM's back-off weights on that path.
-        features: The classifier's input.
-        constants: (B, N, terms) The terms of D that training does not change.
+        given: The classifier's input.
+        constants: (B, N, terms) The terms of D, less what depends on the LM's parameters.
         is_total: (B,) 1 where the recogniser's scores are totals, 0 where they are acoustic.
         mask: (B, N) Where there is a hypothesis.
     """
 
     ngrams: PaddedBags
     contexts: PaddedBags
-    features: PaddedBags
+    given: ClassifierInput
     constants: Tensor
     is_total: Tensor
     mask: Tensor
@@ -54,13 +55,14 @@ class EncodedLists:
     ngrams: Bags
     contexts: Bags
     features: Bags
+    prompts: Bags
     constants: NDArray[np.float32]
     is_total: Indices
 
     def __len__(self) -> int:
         return len(self.is_total)
 
-    def batch(self, lists: Indices) -> Batch:
+    def batch(self, lists: Indices, noise: Tensor | None = None) -> Batch:
         starts = self.starts[lists, None]
         sizes = self.starts[lists + 1, None] - starts
         ranks = np.arange(sizes.max(initial=1))
@@ -68,9 +70,9 @@ class EncodedLists:
         hypotheses = starts + ranks * mask
         bags = self.bag_numbers[hypotheses]
         return Batch(
-            self.ngrams.pad(bags),
-            self.contexts.pad(bags),
-            self.features.pad(bags),
+            self.ngrams.pad(bags, mask),
+            self.contexts.pad(bags, mask),
+            ClassifierInput(self.features.pad(bags, mask), self.prompts.pad(lists), noise),
             torch.from_numpy(self.constants[hypotheses]),
             torch.from_numpy(self.is_total[lists]),
             torch.from_numpy(mask),

@@ -6,26 +6,35 @@ from typing import Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from suc_torch.classifiers.maxent import MaxEntClassifier
+from suc_torch.classifiers.base import Classifier
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.model.batch import Batch, EncodedLists
-from suc_torch.model.lists import CleanList
+from suc_torch.model.lists import CleanList, distinct_texts
 
-TERMS = ("lm", "initial_lm", "recogniser", "words", "unknown_letters")
+# log P(W) is split in two: the LM that training began with, and what training has changed.
+TERMS = ("lm_change", "initial_lm", "unknown_letters", "words", "recogniser")
 
 DecisionRule = Literal["max", "sum"]
 
 
-def initial_weights(lm_scale: float, word_score: float = 0.0, spelling_cost: float = 0.0) -> Tensor:
+def initial_weights(
+    lm_scale: float, word_score: float = 0.0, sharpness: float = 1.0, spelling_cost: float = 0.0
+) -> Tensor:
     """The weight of each of TERMS, for lists with acoustic scores and for lists with totals.
 
     The first row is the paper's `log P(W) + log P(X|W) / L`, and the decoder's other two terms.
     A total already holds an LM, so the second adds only what training changes in ours.
     """
-    acoustic = [1.0, 0.0, 1 / lm_scale, word_score / lm_scale, -spelling_cost]
-    return torch.tensor([acoustic, [1.0, -1.0, 1.0, 0.0, 0.0]])
+    acoustic = [1.0, 1.0, -spelling_cost, word_score / lm_scale, 1 / lm_scale]
+    return torch.tensor([acoustic, [1.0, 0.0, 0.0, 0.0, sharpness]])
+
+
+def lm_terms(lm: NgramLM, texts: Sequence[str]) -> NDArray[np.float64]:
+    """Returns: (texts, 2) `initial_lm` and `unknown_letters`, if training began with this LM."""
+    return np.stack([lm.score(texts), lm.unknown_letters(texts)], axis=1)
 
 
 class Discriminant(nn.Module):
@@ -38,7 +47,7 @@ class Discriminant(nn.Module):
     initial_log_probs: Tensor
     initial_backoffs: Tensor
 
-    def __init__(self, lm: NgramLM, classifier: MaxEntClassifier, weights: Tensor) -> None:
+    def __init__(self, lm: NgramLM, classifier: Classifier, weights: Tensor) -> None:
         super().__init__()
         self.lm = lm
         self.classifier = classifier
@@ -50,36 +59,50 @@ class Discriminant(nn.Module):
     def device(self) -> torch.device:
         return self.weights.device
 
-    def encode(self, lists: Sequence[CleanList]) -> EncodedLists:
-        numbers: dict[str, int] = {}
-        every_text = chain.from_iterable(each.texts for each in lists)
-        bag_numbers = np.array([numbers.setdefault(text, len(numbers)) for text in every_text])
-        texts = list(numbers)
+    @torch.no_grad()
+    def lm_change(self) -> Tensor:
+        """Returns: (2, nodes) What training has added to the log-probabilities and back-offs."""
+        initial = torch.stack([self.initial_log_probs, self.initial_backoffs])
+        return torch.stack([self.lm.log_probs, self.lm.backoffs]) - initial
+
+    def encode(
+        self, lists: Sequence[CleanList], held_out: NDArray[np.float64] | None = None
+    ) -> EncodedLists:
+        """Count the n-grams of each hypothesis.
+
+        Args:
+            held_out: In training, each hypothesis's `lm_terms` by an LM that never saw its
+                utterance, to use in place of those by ours, which did.
+        """
+        texts, chosen, starts = distinct_texts(lists)
         ngrams, contexts = self.lm.count(texts)
         initial_lm = ngrams.sum(self.initial_log_probs) + contexts.sum(self.initial_backoffs)
-        constants = [
-            initial_lm[bag_numbers],
-            list(chain.from_iterable(each.scores for each in lists)),
-            np.array([text.count(" ") + bool(text) for text in texts])[bag_numbers],
-            self.lm.unknown_letters(texts)[bag_numbers],
+        if held_out is None:
+            held_out = np.stack([initial_lm, self.lm.unknown_letters(texts)], axis=1)[chosen]
+        offsets = [
+            -initial_lm[chosen],
+            *held_out.T,
+            np.array([text.count(" ") + bool(text) for text in texts])[chosen],
+            list(chain.from_iterable(each.acoustic or each.totals for each in lists)),
         ]
         return EncodedLists(
-            starts=np.cumsum([0, *(len(each.texts) for each in lists)]),
-            bag_numbers=bag_numbers,
+            starts=starts,
+            bag_numbers=chosen,
             ngrams=ngrams,
             contexts=contexts,
             features=self.classifier.count(texts),
-            constants=np.array(constants, np.float32).T,
-            is_total=np.array([each.is_total for each in lists], np.int64),
+            prompts=self.classifier.count_prompts([each.prompt for each in lists]),
+            constants=np.array(offsets, np.float32).T,
+            is_total=np.array([each.acoustic is None for each in lists], np.int64),
         )
 
     def forward(self, batch: Batch) -> Tensor:
         """Returns: (lists, hypotheses, classes) D, which is -inf where a list is padded."""
-        lm = self.lm(batch.ngrams, batch.contexts)
-        terms = torch.cat([lm[..., None], batch.constants], dim=-1)
+        lm_change = self.lm(batch.ngrams, batch.contexts)[..., None] + batch.constants[..., :1]
+        terms = torch.cat([lm_change, batch.constants[..., 1:]], dim=-1)
         evidence = (terms * self.weights[batch.is_total, None]).sum(dim=-1)
         evidence = evidence.masked_fill(~batch.mask, -torch.inf)
-        return self.classifier(batch.features) + evidence[..., None]
+        return self.classifier(batch.given, evidence.softmax(dim=1)) + evidence[..., None]
 
 
 def class_scores(discriminants: Tensor, rule: DecisionRule) -> Tensor:

@@ -1,50 +1,74 @@
-"""N-best lists from any source, brought to one form."""
+"""Recognised utterances from any source, brought to one form."""
 
 import math
-from collections.abc import Callable
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from itertools import accumulate, chain
 from typing import NamedTuple
 
-from suc_torch.data.utterance import Hypothesis, NBest
+import numpy as np
+from numpy.typing import NDArray
+
+from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.lm.trie import Indices
 
 MIN_CONFIDENCE = 1e-4
 # A list with nothing but an order is scored as if probability fell with this power of the rank.
 RANK_EXPONENT = 2.0
+# Some recognisers write -1e30 for "impossible", whose gradient would overflow.
+LOWEST_SCORE = -1e4
 
 
 class CleanList(NamedTuple):
     """At least one hypothesis, no two with the same normalised text.
 
+    Scores are relative to the best, which changes no decision and keeps them exact in float32.
+
     Attributes:
         texts: Normalised.
         originals: As the recogniser wrote them.
-        scores: Relative to the best, which changes no decision and keeps them exact in float32.
-        is_total: Whether the scores hold another recogniser's LM, or are only acoustic.
+        totals: The scores that the recogniser ranked them by.
+        acoustic: Their acoustic scores, where the recogniser gives those.
+        prompt: The normalised `context`.
+        states: See `Utterance`.
     """
 
     texts: list[str]
     originals: list[str]
-    scores: list[float]
-    is_total: bool
+    totals: list[float]
+    acoustic: list[float] | None
+    prompt: str
+    states: NDArray[np.float32] | None
 
 
-def clean(nbest: NBest, normalise: Callable[[str], str]) -> CleanList:
-    """Of hypotheses that read the same, the best stays. An empty list means silence."""
-    nbest = nbest or [Hypothesis("")]
-    acoustic = _complete([hypothesis.am_score for hypothesis in nbest])
-    scores = acoustic or _total_scores(nbest)
+def clean(
+    utterance: Utterance, normalise: Callable[[str], str], limit: int | None = None
+) -> CleanList:
+    """Take the best `limit` readings of the utterance's `nbest`. An empty list means silence."""
+    nbest = utterance.nbest or [Hypothesis("")]
+    totals = _total_scores(nbest)
     best: dict[str, int] = {}
-    for index, hypothesis in enumerate(nbest):
-        text = normalise(hypothesis.text)
-        if text not in best or scores[index] > scores[best[text]]:
-            best[text] = index
-    top = max(scores)
+    for index in sorted(range(len(nbest)), key=totals.__getitem__, reverse=True):
+        best.setdefault(normalise(nbest[index].text), index)
+        if len(best) == limit:
+            break
+    kept = best.values()
+    acoustic = _complete([nbest[index].am_score for index in kept])
     return CleanList(
         texts=list(best),
-        originals=[nbest[index].text for index in best.values()],
-        scores=[scores[index] - top for index in best.values()],
-        is_total=acoustic is None,
+        originals=[nbest[index].text for index in kept],
+        totals=_relative([totals[index] for index in kept]),
+        acoustic=acoustic and _relative(acoustic),
+        prompt=normalise(utterance.context) if utterance.context else "",
+        states=utterance.states,
     )
+
+
+def distinct_texts(lists: Sequence[CleanList]) -> tuple[list[str], Indices, Indices]:
+    """The texts without repeats; the one that each hypothesis has; and where each list starts."""
+    numbers: dict[str, int] = {}
+    every_text = chain.from_iterable(each.texts for each in lists)
+    chosen = np.array([numbers.setdefault(text, len(numbers)) for text in every_text], np.int64)
+    return list(numbers), chosen, np.cumsum([0, *(len(each.texts) for each in lists)])
 
 
 def _total_scores(nbest: NBest) -> list[float]:
@@ -60,3 +84,8 @@ def _total_scores(nbest: NBest) -> list[float]:
 def _complete(values: list[float | None]) -> list[float] | None:
     given = [value for value in values if value is not None]
     return given if len(given) == len(values) else None
+
+
+def _relative(scores: list[float]) -> list[float]:
+    top = max(scores)
+    return [max(score - top, LOWEST_SCORE) for score in scores]

@@ -1,26 +1,29 @@
 """A trained model, as programs use it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 
-from suc_torch.asr.recogniser import UTTERANCES_AT_ONCE, Recogniser
+from suc_torch.asr.recogniser import Recogniser
 from suc_torch.data.audio import Audio, Waveform
 from suc_torch.data.fields import parse_nbest, parse_text
 from suc_torch.data.text import Normaliser
-from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.data.utterance import Hypothesis, Utterance
 from suc_torch.errors import InputError
-from suc_torch.model.batch import EncodedLists
 from suc_torch.model.discriminant import DecisionRule, Discriminant, class_scores
+from suc_torch.model.experts import AcousticExpert, ListExpert
+from suc_torch.model.fusion import SOURCES, Fusion, Opinions
 from suc_torch.model.lists import CleanList, clean
 from suc_torch.progress import in_chunks
 
 ALTERNATIVES = 4
-LISTS_AT_ONCE = 4096
+LISTS_AT_ONCE = 2048
+LISTS_IN_A_BATCH = 128
 
 
 class Alternative(NamedTuple):
@@ -34,7 +37,8 @@ class Prediction:
 
     Attributes:
         confidence: The probability of `label`, from 0 to 1.
-        rejected: Whether the utterance should not be routed, because no word was heard.
+        rejected: Whether the utterance should not be routed: no word was heard, or the
+            confidence is below the model's threshold.
         text: The hypothesis with the highest D for that class.
         alternatives: The next likeliest classes, best first.
     """
@@ -51,13 +55,32 @@ class Prediction:
 
 @dataclass
 class Model:
-    """Classifies recordings, N-best lists and text. `suc_torch.load` returns one."""
+    """Classifies recordings, N-best lists and text. `suc_torch.load` returns one.
+
+    Attributes:
+        hypotheses: How many of each list are classified; None for all.
+        threshold: Predictions with a lower confidence are rejected.
+    """
 
     labels: list[str]
     normalise: Normaliser
     recogniser: Recogniser
     discriminant: Discriminant
     decision_rule: DecisionRule
+    hypotheses: int | None = None
+    list_expert: ListExpert | None = None
+    acoustic_expert: AcousticExpert | None = None
+    fusion: Fusion = field(default_factory=Fusion.prior)
+    threshold: float = 0.0
+
+    def require_precision(self, precision: float) -> tuple[float, float]:
+        """Reject as few predictions as will make this share of the others right, as seen on dev.
+
+        Returns:
+            The new `threshold`, and its coverage: the share of the dev set that it accepts.
+        """
+        self.threshold, coverage = self.fusion.threshold(precision)
+        return self.threshold, coverage
 
     def to(self, device: str | torch.device) -> Self:
         self.discriminant.to(device)
@@ -87,60 +110,59 @@ class Model:
         """
         if sum(source is not None for source in (audio, nbest, text)) != 1:
             raise InputError("give exactly one of a recording, nbest= and text=")
-        source: dict[str, Any]
+        utterance = Utterance(id="", context=parse_text(context or "", "context"))
         if nbest is not None:
-            source = {"nbest": parse_nbest(nbest)}
+            utterance = replace(utterance, nbest=parse_nbest(nbest))
         elif text is not None:
-            source = {"text": parse_text(text, "text")}
+            utterance = replace(utterance, text=parse_text(text, "text"))
         elif isinstance(audio, str | PathLike):
-            source = {"audio": Audio(Path(audio), channel=channel)}
+            utterance = replace(utterance, audio=Audio(Path(audio), channel=channel))
         elif sample_rate is None:
             raise InputError("a waveform needs its sample_rate=")
         else:
             waveform = Waveform.from_array(audio, sample_rate, channel)
-            source = {"emissions": self.recogniser.acoustic_model(waveform)}
-        context = None if context is None else parse_text(context, "context")
-        return self.predict_all([Utterance(id="", context=context, **source)])[0]
+            utterance = self.recogniser.acoustic_model(waveform).added_to(utterance)
+        return self.predict_all([utterance])[0]
 
     def predict_all(self, utterances: Sequence[Utterance]) -> list[Prediction]:
         """Classify many utterances, which is faster than one at a time."""
-        return self.classify(self.recogniser(utterances))
+        predictions = []
+        for chunk in in_chunks(utterances, LISTS_AT_ONCE, "Classifying"):
+            lists = self.clean(self.recogniser(chunk))
+            predictions += self.decide(lists, self.opinions(lists))
+        return predictions
 
-    def classify(self, lists: Sequence[NBest]) -> list[Prediction]:
-        """The decision rule, on lists that are already decoded."""
-        chunks = in_chunks(lists, LISTS_AT_ONCE, "Classifying")
-        return [each for chunk in chunks for each in self._decide(self._clean(chunk))]
-
-    def encode(self, lists: Sequence[NBest]) -> EncodedLists:
-        return self.discriminant.encode(self._clean(lists))
-
-    def _clean(self, lists: Sequence[NBest]) -> list[CleanList]:
-        return [clean(nbest, self.normalise) for nbest in lists]
+    def clean(self, recognised: Sequence[Utterance]) -> list[CleanList]:
+        return [clean(each, self.normalise, self.hypotheses) for each in recognised]
 
     @torch.no_grad()
-    def _decide(self, lists: list[CleanList]) -> list[Prediction]:
+    def opinions(self, lists: Sequence[CleanList]) -> Opinions:
+        scores = np.zeros((len(lists), len(self.labels), len(SOURCES)), np.float32)
+        winners = np.zeros(scores.shape[:2], np.int64)
+        has_audio = np.array([each.states is not None for each in lists], bool)
+        if not lists:
+            return Opinions(scores, has_audio, winners)
         encoded = self.discriminant.encode(lists)
-        predictions = {}
-        for group in encoded.groups_of_like_size(UTTERANCES_AT_ONCE):
+        for group in encoded.groups_of_like_size(LISTS_IN_A_BATCH):
             discriminants = self.discriminant(encoded.batch(group).to(self.discriminant.device))
-            posteriors = class_scores(discriminants, self.decision_rule).softmax(dim=-1)
-            confidences, classes = posteriors.topk(min(1 + ALTERNATIVES, len(self.labels)))
-            winners = discriminants.argmax(dim=1).gather(1, classes[:, :1])[:, 0]
-            for index, winner, *ranking in zip(
-                group.tolist(),
-                winners.tolist(),
-                classes.tolist(),
-                confidences.tolist(),
-                strict=True,
-            ):
-                best, *others = (
-                    Alternative(self.labels[number], confidence)
-                    for number, confidence in zip(*ranking, strict=True)
-                )
-                predictions[index] = Prediction(
-                    *best,
-                    rejected=not lists[index].texts[winner],
-                    text=lists[index].originals[winner],
-                    alternatives=tuple(others),
-                )
-        return [predictions[index] for index in range(len(lists))]
+            joint = class_scores(discriminants, self.decision_rule).log_softmax(dim=-1)
+            scores[group, :, 0] = joint.numpy(force=True)
+            winners[group] = discriminants.max(dim=1).indices.numpy(force=True)
+        for source, expert in enumerate((self.list_expert, self.acoustic_expert), 1):
+            if expert:
+                scores[..., source] = expert(lists)
+        return Opinions(scores, has_audio, winners)
+
+    def decide(self, lists: Sequence[CleanList], opinions: Opinions) -> list[Prediction]:
+        probabilities = self.fusion(opinions)
+        rankings = np.argsort(-probabilities, axis=1, kind="stable")[:, : 1 + ALTERNATIVES]
+        confidences = np.take_along_axis(probabilities, rankings, axis=1)
+        winners = np.take_along_axis(opinions.winners, rankings[:, :1], axis=1)[:, 0]
+        predictions = []
+        for each, winner, ranking, row in zip(
+            lists, winners.tolist(), rankings.tolist(), confidences.tolist(), strict=True
+        ):
+            best, *others = map(Alternative, map(self.labels.__getitem__, ranking), row)
+            rejected = not each.texts[winner] or best.confidence < self.threshold
+            predictions.append(Prediction(*best, rejected, each.originals[winner], tuple(others)))
+        return predictions

@@ -1,49 +1,61 @@
 """The training lists: decoded again for each outer iteration, and served as padded batches."""
 
-import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pytorch_lightning as pl
+import torch
 from torch import Tensor
 
-from suc_torch.asr.recogniser import Recogniser
-from suc_torch.data.corpus import Corpus
+from suc_torch.classifiers.base import NOISE_WIDTH
+from suc_torch.data.emissions import Emissions
+from suc_torch.data.utterance import Utterance
 from suc_torch.lm.trie import Indices
 from suc_torch.model.batch import Batch, EncodedLists
-from suc_torch.model.model import Model
 from suc_torch.progress import track
+from suc_torch.training.experts import class_weights
+from suc_torch.training.folds import decode_folds
 from suc_torch.training.settings import Recipe
-from suc_torch.training.start import class_numbers
+from suc_torch.training.start import Start
 
 
 class Step(NamedTuple):
-    """A batch, and the parts of the discriminant that it is to update."""
+    """A batch, the class and the weight of each list, and the parts that it is to update."""
 
     batch: Batch
     labels: Tensor
+    weights: Tensor
     parts: tuple[str, ...]
 
 
 class NBestDataModule(pl.LightningDataModule):
     """An epoch is an inner iteration. The trainer must reload the data for each."""
 
-    def __init__(self, model: Model, corpus: Corpus, recipe: Recipe, seed: int) -> None:
+    def __init__(
+        self, start: Start, utterances: Sequence[Utterance], recipe: Recipe, seed: int
+    ) -> None:
         super().__init__()
-        self.model, self.recipe, self.seed = model, recipe, seed
-        self.utterances, self.labels = corpus.train, class_numbers(corpus)
-        # It keeps the LM that the outer iteration began with, so a resumed run gets the same lists.
-        recogniser = model.recogniser
-        lm = copy.deepcopy(recogniser.lm, {id(recogniser.lm.trie): recogniser.lm.trie})
-        self.recogniser = Recogniser(recogniser.acoustic_model, lm, recogniser.settings)
-        self._outer = 0
+        self.start, self.utterances, self.recipe, self.seed = start, utterances, recipe, seed
+        self.labels = torch.from_numpy(start.train.labels)
+        self.weights = torch.from_numpy(class_weights(start.train.labels, recipe.balance)).float()
+        self._can_change = bool(recipe.lm_step) and any(
+            isinstance(each.source, Emissions) for each in utterances
+        )
+        # The LM as this outer iteration began, so that a resumed run gets the same lists.
+        self._outer, self._lm_change = 0, None
         self._lists: EncodedLists | None = None
 
     @property
     def lists(self) -> EncodedLists:
         if self._lists is None:
-            self._lists = self.model.encode(self.recogniser(self.utterances))
+            model, folds, lists, *_ = self.start
+            if self._lm_change is not None:
+                lists = decode_folds(
+                    model.recogniser, model.clean, self.utterances, folds, self._lm_change
+                )
+            self._lists = model.discriminant.encode(*lists)
         return self._lists
 
     def train_dataloader(self) -> "InnerIteration":
@@ -51,23 +63,22 @@ class NBestDataModule(pl.LightningDataModule):
         epoch = self.trainer.current_epoch
         outer, inner = divmod(epoch, self.recipe.inner_iterations)
         # Not `inner == 0`: on resuming, Lightning asks once more for the finished epoch.
-        if outer > self._outer:
-            self._outer = outer
-            self.recogniser.lm.load_state_dict(self.model.recogniser.lm.state_dict())
-            if self.recipe.lm_step and any(each.emissions for each in self.utterances):
-                self._lists = None
+        if outer > self._outer and self._can_change:
+            change = self.start.model.discriminant.lm_change()
+            self.load_state_dict({"outer": outer, "lm_change": change})
 
         parts = tuple(self.recipe.step_sizes)
         passes = [(part,) for part in parts] if self.recipe.alternate else [parts]
         random = np.random.default_rng([self.seed, epoch])
-        share = slice(self.trainer.global_rank, None, self.trainer.world_size)
         lists, size = self.lists, self.recipe.batch_size
         plan = [
-            (group[share], updated)
+            (group, updated)
             for updated in passes
             for group in lists.groups(random.permutation(len(lists)), size)
         ]
-        return InnerIteration(self, plan, f"Training, outer {outer + 1}, inner {inner + 1}")
+        share = slice(self.trainer.global_rank, None, self.trainer.world_size)
+        name = f"Training, outer {outer + 1}, inner {inner + 1}"
+        return InnerIteration(self, plan, share, int(random.integers(2**63)), name)
 
     def everything(self) -> Iterator[tuple[Batch, Tensor]]:
         """All the lists and their labels, on every device."""
@@ -75,24 +86,34 @@ class NBestDataModule(pl.LightningDataModule):
             yield self.lists.batch(group), self.labels[group]
 
     def state_dict(self) -> dict[str, Any]:
-        return {"outer": self._outer, "lm": self.recogniser.lm.state_dict()}
+        return {"outer": self._outer, "lm_change": self._lm_change}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        self.recogniser.lm.load_state_dict(state_dict["lm"])
-        self._outer, self._lists = state_dict["outer"], None
+        self._outer, self._lm_change = state_dict["outer"], state_dict["lm_change"]
+        self._lists = None
 
 
+@dataclass
 class InnerIteration:
-    """The steps of one epoch, each padded when its turn comes."""
+    """The steps of one epoch, each padded when its turn comes.
 
-    def __init__(
-        self, data: NBestDataModule, plan: list[tuple[Indices, tuple[str, ...]]], name: str
-    ) -> None:
-        self.data, self.plan, self.name = data, plan, name
+    Attributes:
+        plan: The lists of each step, and the parts that it updates.
+        share: This process's part of each step's lists.
+    """
+
+    data: NBestDataModule
+    plan: list[tuple[Indices, tuple[str, ...]]]
+    share: slice
+    seed: int
+    name: str
 
     def __len__(self) -> int:
         return len(self.plan)
 
     def __iter__(self) -> Iterator[Step]:
+        data, random = self.data, torch.Generator().manual_seed(self.seed)
         for group, parts in track(self.plan, self.name):
-            yield Step(self.data.lists.batch(group), self.data.labels[group], parts)
+            noise = torch.rand(len(group), NOISE_WIDTH, generator=random)[self.share]
+            rows = group[self.share].copy()
+            yield Step(data.lists.batch(rows, noise), data.labels[rows], data.weights[rows], parts)

@@ -19,6 +19,7 @@ FREE_SETTINGS = (
     "overwrite",
     "recipe.outer_iterations",
     "resume",
+    "target_precision",
     "trainer.",
 )
 

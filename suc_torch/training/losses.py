@@ -1,12 +1,13 @@
 """The losses that a recipe can choose."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 import torch
 from pydantic import PositiveFloat, validate_call
 from torch import Tensor, nn
 
-from suc_torch.model.discriminant import class_scores
+from suc_torch.model.discriminant import DecisionRule, class_scores
 from suc_torch.training import mce
 
 
@@ -17,8 +18,8 @@ class Loss(nn.Module):
         """Called before each inner iteration, with the D and the labels of the training set."""
 
 
-class PairedMCE(Loss):
-    """The paper's loss."""
+class MCE(Loss, ABC):
+    """A smoothed count of errors. Subclasses say who the true class's rivals are."""
 
     @validate_call
     def __init__(self, eta: PositiveFloat, alpha: PositiveFloat) -> None:
@@ -26,18 +27,40 @@ class PairedMCE(Loss):
         self.eta, self.alpha = eta, alpha
         self.beta: Tensor | None = None
 
+    @abstractmethod
+    def contest(self, discriminants: Tensor, labels: Tensor) -> mce.Contest: ...
+
     def prepare(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
         distances, all_labels = [], []
         for discriminants, labels in batches:
-            distances.append(mce.misclassification(mce.pair(discriminants, labels), self.eta))
+            distances.append(mce.misclassification(self.contest(discriminants, labels), self.eta))
             all_labels.append(labels)
         classes = discriminants.shape[-1]
         scaled = self.alpha * torch.cat(distances)
         self.beta = mce.class_offsets(scaled, torch.cat(all_labels), classes)
 
     def forward(self, discriminants: Tensor, labels: Tensor) -> Tensor:
-        d = mce.misclassification(mce.pair(discriminants, labels), self.eta)
+        d = mce.misclassification(self.contest(discriminants, labels), self.eta)
         return mce.smoothed_error(d, self.alpha, 0.0 if self.beta is None else self.beta[labels])
+
+
+class PairedMCE(MCE):
+    """The paper's loss: no two classes may use the same hypothesis."""
+
+    def contest(self, discriminants: Tensor, labels: Tensor) -> mce.Contest:
+        return mce.pair(discriminants, labels)
+
+
+class ClassMCE(MCE):
+    """Every other class is a rival, with the score that the decision rule gives it."""
+
+    def __init__(self, eta: float, alpha: float, rule: DecisionRule) -> None:
+        super().__init__(eta=eta, alpha=alpha)
+        self.rule = rule
+
+    def contest(self, discriminants: Tensor, labels: Tensor) -> mce.Contest:
+        scores, truth = class_scores(discriminants, self.rule), labels[:, None]
+        return mce.Contest(scores.gather(1, truth)[:, 0], scores.scatter(1, truth, -torch.inf))
 
 
 class SummedLikelihood(Loss):

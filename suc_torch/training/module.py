@@ -10,6 +10,8 @@ from suc_torch.model.discriminant import Discriminant
 from suc_torch.training.datamodule import Step
 from suc_torch.training.settings import PARTS, Recipe
 
+WARM_UP = 0.05  # The share of training over which decaying step sizes first rise.
+
 
 class JointTraining(pl.LightningModule):
     """Applies autograd to the recipe's loss, for the LM and the classifier together."""
@@ -23,11 +25,13 @@ class JointTraining(pl.LightningModule):
         self._loss_and_lists = torch.zeros(2)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        groups = [
-            {"params": self._parameters_of(part), "lr": size}
-            for part, size in self.recipe.step_sizes.items()
-        ]
-        return self.recipe.optimizer(groups)
+        groups = []
+        for part, size in self.recipe.step_sizes.items():
+            if part == "classifier":
+                groups += self.discriminant.classifier.parameter_groups(size)
+            else:
+                groups.append({"params": self._parameters_of(part), "lr": size})
+        return self.recipe.optimizer([group | {"peak_lr": group["lr"]} for group in groups])
 
     @torch.no_grad()
     def on_train_epoch_start(self) -> None:
@@ -38,11 +42,20 @@ class JointTraining(pl.LightningModule):
         )
 
     def transfer_batch_to_device(self, step: Step, device: torch.device, _: int) -> Step:
-        return Step(step.batch.to(device), step.labels.to(device), step.parts)
+        batch, labels, weights, parts = step
+        return Step(batch.to(device), labels.to(device), weights.to(device), parts)
+
+    def on_train_batch_start(self, step: Step, number: int) -> None:
+        if self.recipe.decay:
+            trainer = self.trainer
+            epochs = trainer.current_epoch + (number + 0.5) / trainer.num_training_batches
+            done = epochs / max(trainer.max_epochs or 0, trainer.current_epoch + 1)
+            for group in trainer.optimizers[0].param_groups:
+                group["lr"] = group["peak_lr"] * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
 
     def training_step(self, step: Step) -> Tensor:
         self._updated_parts = step.parts
-        loss = self.loss(self.discriminant(step.batch), step.labels).sum()
+        loss = (step.weights * self.loss(self.discriminant(step.batch), step.labels)).sum()
         self._loss_and_lists[0] += loss.detach()
         self._loss_and_lists[1] += len(step.labels)
         # Step sizes apply to the summed gradient, so Lightning's averaging is undone.
@@ -66,5 +79,5 @@ class JointTraining(pl.LightningModule):
         return float(total[0] / total[1])
 
     def _parameters_of(self, *parts: str) -> list[torch.nn.Parameter]:
-        named = self.discriminant.named_parameters()
+        named = (pair for pair in self.discriminant.named_parameters() if pair[1].requires_grad)
         return [parameter for name, parameter in named if name.partition(".")[0] in parts]

@@ -1,7 +1,8 @@
 """What a finished run leaves in its folder."""
 
 import warnings
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import soundfile
 from pytorch_lightning.loggers import TensorBoardLogger
@@ -11,27 +12,51 @@ from suc_torch.data.manifest import manifest_row
 from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.figures import confusion_matrix
 from suc_torch.evaluation.metrics import Evaluation, evaluate, speech_note
+from suc_torch.evaluation.rejection import require_precision
+from suc_torch.evaluation.significance import error_interval, paired_p_value
 from suc_torch.files import replacing, write_json, write_json_lines
 from suc_torch.model.model import Model
 from suc_torch.model.storage import save
+from suc_torch.training.baselines import Baseline
 from suc_torch.training.folder import RunFolder
 from suc_torch.training.selection import DevSelection
 
 
+class Outcome(NamedTuple):
+    """`dev` was measured before the experts learnt from it."""
+
+    model: Model
+    corpus: Corpus
+    dev: Evaluation
+    baselines: dict[str, Baseline]
+    selection: DevSelection
+
+
 def write_results(
-    model: Model,
-    corpus: Corpus,
-    selection: DevSelection,
-    folder: RunFolder,
-    board: TensorBoardLogger,
+    outcome: Outcome, target_precision: float | None, folder: RunFolder, board: TensorBoardLogger
 ) -> dict[str, Any]:
+    model, corpus, dev, baselines, selection = outcome
+    rejection = None
+    if target_precision is not None:
+        rejection = require_precision(model, target_precision)
+        predictions = [
+            replace(each, rejected=each.rejected or each.confidence < model.threshold)
+            for each in dev.predictions
+        ]
+        dev = dev._replace(predictions=predictions)
     save(model, folder.model)
-    dev, test = evaluate(model, corpus.dev), evaluate(model, corpus.test)
+
+    test = evaluate(model, corpus.test)
+    compared = {name: baseline.scores() for name, baseline in baselines.items()}
+    for name in ("cascade", "one_best"):
+        compared[name]["p_value"] = paired_p_value(test.wrong, baselines[name].wrong)
     metrics = {
         **speech_note(corpus.utterances),
         "dev": dev.scores,
         "test": test.scores,
-        "baselines": selection.baselines,
+        "test_cer_interval": error_interval(test.wrong),
+        "baselines": compared,
+        "rejection": rejection,
         "best_iteration": selection.best_iteration,
         "iterations": selection.iterations,
     }

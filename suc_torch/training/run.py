@@ -14,13 +14,16 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from suc_torch.data.corpus import Corpus
 from suc_torch.errors import InputError, first_line
 from suc_torch.files import replacing
+from suc_torch.training.baselines import run_baselines
 from suc_torch.training.datamodule import NBestDataModule
+from suc_torch.training.experts import fit_acoustic_expert, fit_list_expert, list_features
 from suc_torch.training.folder import RunFolder
+from suc_torch.training.inputs import gather_inputs
 from suc_torch.training.module import JointTraining
-from suc_torch.training.results import write_results
-from suc_torch.training.selection import DevSelection
+from suc_torch.training.results import Outcome, write_results
+from suc_torch.training.selection import DevSelection, calibrate
 from suc_torch.training.settings import TrainSettings
-from suc_torch.training.start import prepare
+from suc_torch.training.start import make_start
 
 
 def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[str, Any] | None:
@@ -29,26 +32,38 @@ def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[st
     board = TensorBoardLogger(folder.tensorboard, name="", version="", default_hp_metric=False)
     trainer = _make_trainer(settings.trainer, folder, board)
     device = trainer.strategy.root_device
-    corpus, model = prepare(corpus, settings, device)
+    inputs = gather_inputs(corpus, settings, device)
+    corpus, start = inputs.corpus, make_start(inputs, settings)
+    model, recipe = start.model.to(device), settings.recipe
+    # The experts end up learning from dev too, so the baselines get the same data.
+    examples = start.train.joined(start.dev) if recipe.experts else start.train
+    baselines = run_baselines(model, examples, corpus.test)
 
     checkpoint = folder.checkpoint_to_resume
     if trainer.is_global_zero:
         folder.begin()
-    selection = DevSelection(model, corpus)
+    selection = DevSelection(model, corpus, start.dev.labels)
     if checkpoint is None:
-        selection.start(trainer)
-    if settings.recipe.step_sizes:
+        selection.record(trainer)
+    if recipe.step_sizes:
         trainer.callbacks.insert(0, selection)  # type: ignore[attr-defined]
         trainer.fit(
-            JointTraining(model.discriminant, settings.recipe),
-            datamodule=NBestDataModule(model, corpus, settings.recipe, settings.seed),
+            JointTraining(model.discriminant, recipe),
+            datamodule=NBestDataModule(start, corpus.train, recipe, settings.seed),
             ckpt_path=checkpoint,
             weights_only=True,
         )
     if not trainer.is_global_zero:
         return None
+
     model.to(device).discriminant.load_state_dict(selection.best_parameters)
-    return write_results(model, corpus, selection, folder, board)
+    dev = calibrate(model, corpus.dev, start.dev.labels)
+    if model.list_expert:
+        features = list_features(examples, model.list_expert.features.sharpness)
+        model.list_expert = fit_list_expert(examples, features, len(model.labels))
+        model.acoustic_expert = fit_acoustic_expert(examples, len(model.labels))
+    outcome = Outcome(model, corpus, dev, baselines, selection)
+    return write_results(outcome, settings.target_precision, folder, board)
 
 
 def _make_trainer(

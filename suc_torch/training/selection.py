@@ -1,72 +1,85 @@
 """Evaluation after each iteration, and the choice of the best on dev."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pytorch_lightning as pl
 from torch import Tensor
 
 from suc_torch.data.corpus import Corpus
-from suc_torch.evaluation.baselines import baselines
-from suc_torch.evaluation.metrics import Evaluation, evaluate, speech_note
+from suc_torch.data.utterance import Utterance
+from suc_torch.evaluation.metrics import Evaluation, evaluate, measure, speech_note
+from suc_torch.lm.trie import Indices
+from suc_torch.model.fusion import Fusion
 from suc_torch.model.model import Model
 from suc_torch.training.module import JointTraining
 
 log = logging.getLogger(__name__)
 
 
-class DevSelection(pl.Callback):
-    """Keeps the parameters of the iteration with the lowest dev CER; of equals, the earliest.
+def calibrate(model: Model, dev: Sequence[Utterance], labels: Indices) -> Evaluation:
+    """Fit the model's fusion to the dev set, and evaluate the result there."""
+    recognised = model.recogniser(dev)
+    lists = model.clean(recognised)
+    opinions = model.opinions(lists)
+    model.fusion = Fusion.fit(opinions, labels)
+    return measure(model, dev, recognised, model.decide(lists, opinions))
 
-    Iteration 0 is the untrained start. Dev and test are decoded anew each time, so each row of
-    `iterations` is what that iteration's model would score once saved.
+
+class DevSelection(pl.Callback):
+    """Keeps the parameters of the iteration with the lowest dev CER.
+
+    Iteration 0 is the untrained start. Of equals, the one whose confidences have the best Brier
+    score stays; with no dev set, the last. Dev and test are decoded anew each time.
     """
 
-    def __init__(self, model: Model, corpus: Corpus) -> None:
-        self.model, self.corpus = model, corpus
+    def __init__(self, model: Model, corpus: Corpus, dev_labels: Indices) -> None:
+        self.model, self.corpus, self.dev_labels = model, corpus, dev_labels
         self.iterations: list[dict[str, Any]] = []
-        self.baselines: dict[str, Any] = {}
         self.best_iteration = 0
+        self.best_errors: tuple[float, float] = (np.inf, np.inf)
         self.best_parameters: dict[str, Tensor] = {}
-
-    def start(self, trainer: pl.Trainer) -> None:
-        test = self._record(trainer, outer=0, inner=0, loss=None)
-        self.baselines = baselines(self.model, test)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         assert isinstance(module, JointTraining)
         outer, inner = divmod(trainer.current_epoch, module.recipe.inner_iterations)
-        self._record(trainer, outer + 1, inner + 1, module.mean_loss())
+        self.record(trainer, outer + 1, inner + 1, module.mean_loss())
+
+    def record(
+        self, trainer: pl.Trainer, outer: int = 0, inner: int = 0, loss: float | None = None
+    ) -> None:
+        dev = calibrate(self.model, self.corpus.dev, self.dev_labels).scores
+        test = evaluate(self.model, self.corpus.test).scores
+        number = len(self.iterations)
+        row = {"iteration": number, "outer": outer, "inner": inner, "loss": loss}
+        self.iterations.append(row | {"dev": dev, "test": test})
+
+        fusion = self.model.fusion
+        errors = (dev["cer"] or 0.0, float(np.square(fusion.confidences - fusion.correct).sum()))
+        if errors < self.best_errors or not self.corpus.dev:
+            parameters = self.model.discriminant.state_dict().items()
+            self.best_parameters = {name: value.to("cpu", copy=True) for name, value in parameters}
+            self.best_iteration, self.best_errors = number, errors
+        self._show(trainer, self.iterations[-1])
 
     def state_dict(self) -> dict[str, Any]:
-        names = ("iterations", "baselines", "best_iteration", "best_parameters")
+        names = ("iterations", "best_iteration", "best_errors", "best_parameters")
         return {name: getattr(self, name) for name in names}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         vars(self).update(state_dict)
 
-    def _record(
-        self, trainer: pl.Trainer, outer: int, inner: int, loss: float | None
-    ) -> Evaluation:
-        dev, test = (evaluate(self.model, split) for split in (self.corpus.dev, self.corpus.test))
-        number, cer = len(self.iterations), dev.scores["cer"]
-        row = {"iteration": number, "outer": outer, "inner": inner, "loss": loss}
-        self.iterations.append(row | {"dev": dev.scores, "test": test.scores})
-        best_cer = self.iterations[self.best_iteration]["dev"]["cer"]
-        if number == 0 or (cer is not None and cer < best_cer):
-            parameters = self.model.discriminant.state_dict().items()
-            self.best_parameters = {name: value.to("cpu", copy=True) for name, value in parameters}
-            self.best_iteration = number
-
-        scalars = {"train/loss": loss} | {
-            f"{split}/{rate}": self.iterations[-1][split][rate]
+    def _show(self, trainer: pl.Trainer, row: Mapping[str, Any]) -> None:
+        scalars = {"train/loss": row["loss"]} | {
+            f"{split}/{rate}": row[split][rate]
             for split in ("dev", "test")
-            for rate in ("cer", "wer", "oracle_wer")
+            for rate in ("cer", "wer", "oracle_wer", "ece")
         }
+        known = {name: value for name, value in scalars.items() if value is not None}
         for logger in trainer.loggers:
-            logger.log_metrics({k: v for k, v in scalars.items() if v is not None}, step=number)
-        if cer is not None and trainer.is_global_zero:
+            logger.log_metrics(known, step=row["iteration"])
+        if self.corpus.dev and trainer.is_global_zero:
             note = "".join(f" ({each})" for each in speech_note(self.corpus.dev).values())
-            log.info("Iteration %d: dev CER %.2f%%%s", number, cer, note)
-        return test
+            log.info("Iteration %d: dev CER %.2f%%%s", row["iteration"], row["dev"]["cer"], note)

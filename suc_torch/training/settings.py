@@ -1,15 +1,16 @@
 """What a training run can be told. The defaults are in `configs/`."""
 
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from suc_torch.asr.recogniser import DecoderSettings
+from suc_torch.classifiers.base import NOISE_WIDTH
+from suc_torch.files import UserPath
 from suc_torch.model.discriminant import DecisionRule
 from suc_torch.training.losses import Loss
+from suc_torch.training.tuning import TunableDecoder
 
 # The attributes of the discriminant that training can change.
 PARTS = ("lm", "classifier", "weights")
@@ -29,7 +30,14 @@ class Recipe(Section):
     """How the LM and the classifier are trained together.
 
     Attributes:
+        L: D weighs the acoustic score by 1/L. With None, it weighs its terms as the decoder does.
+        hypotheses: How many of each list are classified; None for all.
+        folds: Into how many parts the training set is cut, each to be decoded with an LM of the
+            others. With 1, the LM has seen every transcript.
+        experts: Whether linear classifiers of the whole list and of the sound are fused in.
+        balance: A list's loss is weighted by the size of its class to the minus this power.
         lm_step: The step sizes apply to the loss summed over a batch. 0 freezes that part.
+        decay: Whether the step sizes rise briefly, and then fall to 0.
         alternate: Whether an inner iteration is one pass for the LM and then one for the
             classifier, or one pass for both.
         batch_size: Lists in a step, over all devices together.
@@ -37,12 +45,16 @@ class Recipe(Section):
 
     loss: Loss
     decision_rule: DecisionRule
-    L: PositiveFloat
-    word_score: float
+    L: PositiveFloat | None
+    hypotheses: PositiveInt | None
+    folds: PositiveInt
+    experts: bool
+    balance: Annotated[float, Field(ge=0, le=1)]
     optimizer: Callable[..., torch.optim.Optimizer]
     lm_step: NonNegativeFloat
     classifier_step: NonNegativeFloat
     weights_step: NonNegativeFloat
+    decay: bool
     alternate: bool
     outer_iterations: Annotated[int, Field(ge=0)]
     inner_iterations: PositiveInt
@@ -56,22 +68,41 @@ class Recipe(Section):
 
 class LanguageModelSettings(Section):
     order: PositiveInt
-    arpa: Path | None
+    arpa: UserPath | None
+    text: UserPath | None
 
 
-class ClassifierSettings(Section):
+class _ClassifierSettings(Section):
+    # What the default recipe takes its own values from.
+    suits: dict[str, float]
+
+
+class MaxEntSettings(_ClassifierSettings):
+    name: Literal["maxent"]
     order: PositiveInt
     variance: PositiveFloat
 
 
+class NetworkSettings(_ClassifierSettings):
+    name: Literal["network"]
+    width: Annotated[int, Field(ge=1, le=NOISE_WIDTH)]
+
+
+class EncoderSettings(_ClassifierSettings):
+    name: Literal["encoder"]
+    width: Annotated[int, Field(ge=1, le=NOISE_WIDTH)]
+    pretrained: str
+
+
 class TrainSettings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
-    cache_dir: Path
+    target_precision: Annotated[float, Field(gt=0, lt=1)] | None
+    cache_dir: UserPath
     speak: bool
     acoustic_model: str
     language: str
     lm: LanguageModelSettings
-    decoder: DecoderSettings
-    classifier: ClassifierSettings
+    decoder: TunableDecoder
+    classifier: MaxEntSettings | NetworkSettings | EncoderSettings = Field(discriminator="name")
     recipe: Recipe
     trainer: dict[str, Any]

@@ -1,81 +1,95 @@
-"""The model that joint training starts from: an LM and a classifier, each fitted on its own."""
+"""The model that joint training starts from."""
 
 import logging
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
-from suc_torch.asr.acoustic import AcousticModel
-from suc_torch.asr.cache import with_emissions
 from suc_torch.asr.recogniser import Recogniser
-from suc_torch.asr.torchaudio_decoder import check_torchaudio_decoder
+from suc_torch.classifiers.base import Classifier
+from suc_torch.classifiers.encoder import EncoderClassifier
 from suc_torch.classifiers.maxent import MaxEntClassifier
-from suc_torch.data.audio import Audio
+from suc_torch.classifiers.network import NgramNetwork
 from suc_torch.data.corpus import Corpus
-from suc_torch.data.numerals import check_language
-from suc_torch.data.synthesis import with_speech
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
-from suc_torch.errors import InputError
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.model.discriminant import Discriminant, initial_weights
+from suc_torch.model.experts import ListFeatures
+from suc_torch.model.fusion import UNSEEN
+from suc_torch.model.lists import CleanList, clean
 from suc_torch.model.model import Model
-from suc_torch.training.settings import TrainSettings
+from suc_torch.training import experts
+from suc_torch.training.experts import Examples
+from suc_torch.training.folds import Fold, TrainingLists, decode_folds, make_folds
+from suc_torch.training.inputs import Inputs
+from suc_torch.training.settings import MaxEntSettings, NetworkSettings, TrainSettings
+from suc_torch.training.tuning import tune_decoder
 
 log = logging.getLogger(__name__)
 
-
-def prepare(corpus: Corpus, settings: TrainSettings, device: torch.device) -> tuple[Corpus, Model]:
-    """Run the stages before training: speech synthesis, the acoustic model, and the first fits."""
-    # Whatever can fail quickly does so before the long stages.
-    check_language(settings.language)
-    if len(corpus.labels) < 2:
-        raise InputError(f"training needs two classes or more, and has only {corpus.labels}")
-    lm = NgramLM.from_arpa(settings.lm.arpa, lowercase=True) if settings.lm.arpa else None
-    if settings.decoder.name == "torchaudio":
-        check_torchaudio_decoder((lm or settings.lm).order, settings.decoder.spelling_cost)
-    acoustic_model = AcousticModel(settings.acoustic_model, device=device)
-    if any(_needs_listening(utterance, settings.speak) for utterance in corpus.utterances):
-        acoustic_model.check()
-
-    if settings.speak:
-        corpus = corpus.map(lambda rows: with_speech(rows, settings.cache_dir))
-    corpus = corpus.map(lambda rows: with_emissions(rows, acoustic_model, settings.cache_dir))
-    return corpus, _initial_model(corpus, acoustic_model, lm, settings).to(device)
+# D divides the acoustic score by the decoder's LM weight, which may be 0.
+MIN_LM_SCALE = 0.1
 
 
-def _needs_listening(utterance: Utterance, speak: bool) -> bool:
-    return isinstance(utterance.source, Audio) or (speak and utterance.source is None)
+class Start(NamedTuple):
+    """An untrained model, and the first lists of the training and dev sets."""
+
+    model: Model
+    folds: list[Fold]
+    lists: TrainingLists
+    train: Examples
+    dev: Examples
 
 
-def _initial_model(
-    corpus: Corpus, acoustic_model: AcousticModel, lm: NgramLM | None, settings: TrainSettings
-) -> Model:
+def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
+    corpus, recipe, labels = inputs.corpus, settings.recipe, inputs.corpus.labels
     log.info("Fitting the initial models to %d utterances", len(corpus.train))
-    alphabets = {each.emissions.alphabet for each in corpus.train if each.emissions}
-    letters = {letter for alphabet in alphabets for letter in alphabet.letters}
-    normalise = Normaliser(settings.language, "".join(sorted(letters)) or None)
+    normalise = _normaliser(corpus, settings.language)
     sentences = [normalise(_best_known_text(utterance)) for utterance in corpus.train]
+    lm, folds = _language_models(inputs, sentences, normalise, settings)
+    decoder = tune_decoder(settings.decoder, inputs.acoustic_model, lm, corpus.dev, normalise)
+    recogniser = Recogniser(inputs.acoustic_model, lm, decoder)
 
-    lm = lm or NgramLM.estimate(sentences, settings.lm.order)
-    labels = corpus.labels
-    classifier = MaxEntClassifier.fit(
-        sentences, class_numbers(corpus), len(labels), **settings.classifier.model_dump()
-    )
-    decoder, recipe = settings.decoder, settings.recipe
-    weights = initial_weights(recipe.L, recipe.word_score, decoder.spelling_cost or 0.0)
-    return Model(
+    def cleaned(recognised: Sequence[Utterance]) -> list[CleanList]:
+        return [clean(each, normalise, recipe.hypotheses) for each in recognised]
+
+    lists = decode_folds(recogniser, cleaned, corpus.train, folds)
+    train = _examples(corpus.train, lists.lists, labels, normalise)
+    dev = _examples(corpus.dev, cleaned(recogniser(corpus.dev)), labels, normalise)
+    features = experts.list_features(train)
+    list_expert = acoustic_expert = None
+    if recipe.experts:
+        list_expert = experts.tune_list_expert(train, dev, features, len(labels))
+        acoustic_expert = experts.fit_acoustic_expert(train, len(labels))
+
+    if recipe.L is None:  # Weigh the terms as the recogniser did.
+        sharpness = list_expert.features.sharpness if list_expert else 1.0
+        scales = (max(decoder.lm_weight, MIN_LM_SCALE), decoder.word_score, sharpness)
+    else:
+        scales = (recipe.L, 0.0, 1.0)
+    weights = initial_weights(*scales, spelling_cost=decoder.spelling_cost or 0.0)
+    classifier = _classifier(inputs, settings, sentences, train, features)
+    discriminant = Discriminant(lm, classifier, weights)
+    model = Model(
         labels,
         normalise,
-        Recogniser(acoustic_model, lm, decoder),
-        Discriminant(lm, classifier, weights),
+        recogniser,
+        discriminant,
         recipe.decision_rule,
+        recipe.hypotheses,
+        list_expert,
+        acoustic_expert,
     )
+    return Start(model, folds, lists, train, dev)
 
 
-def class_numbers(corpus: Corpus) -> torch.Tensor:
-    """The position of each training row's label in `corpus.labels`."""
-    numbers: dict[str | None, int] = {label: index for index, label in enumerate(corpus.labels)}
-    return torch.tensor([numbers[utterance.label] for utterance in corpus.train])
+def _normaliser(corpus: Corpus, language: str) -> Normaliser:
+    alphabets = {each.emissions.alphabet for each in corpus.train if each.emissions}
+    letters = {letter for alphabet in alphabets for letter in alphabet.letters}
+    return Normaliser(language, "".join(sorted(letters)) or None)
 
 
 def _best_known_text(utterance: Utterance) -> str:
@@ -85,3 +99,47 @@ def _best_known_text(utterance: Utterance) -> str:
     if utterance.nbest:
         return utterance.nbest[0].text
     return utterance.emissions.greedy_text() if utterance.emissions else ""
+
+
+def _language_models(
+    inputs: Inputs, sentences: list[str], normalise: Normaliser, settings: TrainSettings
+) -> tuple[NgramLM, list[Fold]]:
+    extra, order = list(map(normalise, inputs.extra_text)), settings.lm.order
+    lm = inputs.lm or NgramLM.estimate(sentences + extra, order)
+    has_speech = any(each.source is not None for each in inputs.corpus.train)
+    if has_speech and settings.recipe.folds > 1 and not inputs.lm:
+        return lm, make_folds(sentences, extra, settings.recipe.folds, order, settings.seed)
+    return lm, [Fold(np.arange(len(sentences)), lm.copy())]
+
+
+def _examples(
+    utterances: Sequence[Utterance],
+    lists: list[CleanList],
+    labels: list[str],
+    normalise: Normaliser,
+) -> Examples:
+    numbers: dict[str | None, int] = {label: number for number, label in enumerate(labels)}
+    return Examples(
+        lists,
+        np.array([numbers.get(each.label, UNSEEN) for each in utterances], np.int64),
+        [
+            normalise(each.text) if each.text and each.source is not None else None
+            for each in utterances
+        ],
+    )
+
+
+def _classifier(
+    inputs: Inputs,
+    settings: TrainSettings,
+    sentences: list[str],
+    train: Examples,
+    features: ListFeatures,
+) -> Classifier:
+    choice, classes = settings.classifier, len(inputs.corpus.labels)
+    if isinstance(choice, MaxEntSettings):
+        labels = torch.from_numpy(train.labels)
+        return MaxEntClassifier.fit(sentences, labels, classes, choice.order, choice.variance)
+    if isinstance(choice, NetworkSettings):
+        return NgramNetwork(classes, choice.width, features.prompt, features.speech)
+    return EncoderClassifier.pretrained(choice.pretrained, classes, choice.width, features.prompt)

@@ -2,5 +2,5 @@ name: torchaudio
 beam_size: 500
 beam_threshold: 25.0
 nbest: 20
-lm_weight: 1.5
-word_score: 3.0
+lm_weight: auto
+word_score: auto

@@ -1,17 +1,21 @@
-loss:
-  _target_: suc_torch.training.losses.SummedLikelihood
+# suc_torch.training.settings.Recipe explains each key.
 decision_rule: sum
-L: ${decoder.lm_weight}
-word_score: ${decoder.word_score}
+L: null
+hypotheses: ${classifier.suits.hypotheses}
+folds: 5
+experts: true
+balance: 0.25
 
 optimizer:
   _target_: torch.optim.Adam
   _partial_: true
-lm_step: 0.003
-classifier_step: 0.01
-weights_step: 0.01
+  fused: true
+lm_step: 0.01
+classifier_step: ${classifier.suits.step}
+weights_step: 0.003
+decay: true
 alternate: false
 
 outer_iterations: 2
-inner_iterations: 3
-batch_size: 128
+inner_iterations: ${classifier.suits.inner_iterations}
+batch_size: ${classifier.suits.batch_size}

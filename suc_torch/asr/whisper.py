@@ -1,0 +1,79 @@
+"""Whisper, as a source of scored N-best lists."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from suc_torch.asr.hearing import Hearing, middle_states, pool_states
+from suc_torch.data.utterance import Hypothesis, NBest
+from suc_torch.errors import InputError
+from suc_torch.precision import mixed_precision
+
+BEAM_SIZE = 5
+SAMPLES_PER_FRAME = 320
+# Faster than anyone speaks; it ends the loops that Whisper can fall into.
+MAX_TOKENS_PER_SECOND = 8
+# Whisper's authors take a window for silence above this probability of its no-speech token.
+NO_SPEECH = 0.6
+
+
+def whisper_prompt(generation: Any, language: str) -> list[int]:
+    """The tokens that ask for a plain transcript."""
+    prompt = [generation.decoder_start_token_id]
+    if getattr(generation, "is_multilingual", False):
+        if (token := generation.lang_to_id.get(f"<|{language.partition('_')[0]}|>")) is None:
+            raise InputError(f"Whisper does not know language={language}")
+        prompt += [token, generation.task_to_id["transcribe"]]
+    return [*prompt, generation.no_timestamps_token_id]
+
+
+def hear_whisper(
+    samples: NDArray[np.float32], network: Any, extractor: Any, tokenizer: Any, language: str
+) -> Hearing:
+    """A long recording is cut into windows of equal length, whose lists are joined."""
+    joined, states = [Hypothesis("", score=0.0)], []
+    for piece in np.array_split(samples, -(-len(samples) // extractor.n_samples)):
+        inputs = extractor(piece, sampling_rate=extractor.sampling_rate, return_tensors="pt")
+        features = inputs.input_features.to(network.device)
+        length = 4 + round(MAX_TOKENS_PER_SECOND * len(piece) / extractor.sampling_rate)
+        with mixed_precision(network.device):
+            encoded = network.get_encoder()(features, output_hidden_states=True)
+            found = _search(network, encoded.last_hidden_state, tokenizer, language, length)
+        states.append(middle_states(encoded.hidden_states)[: 1 + len(piece) // SAMPLES_PER_FRAME])
+        pairs = [
+            Hypothesis(
+                f"{before.text} {after.text}".strip(), (before.score or 0) + (after.score or 0)
+            )
+            for before in joined
+            for after in found
+        ]
+        joined = sorted(pairs, key=lambda each: -(each.score or 0))[:BEAM_SIZE]
+    return Hearing(joined, pool_states(torch.cat(states)))
+
+
+def _search(network: Any, encoded: Tensor, tokenizer: Any, language: str, length: int) -> NBest:
+    from transformers import GenerationMixin
+    from transformers.modeling_outputs import BaseModelOutput
+
+    generation = network.generation_config
+    prompt = torch.tensor([whisper_prompt(generation, language)], device=network.device)
+    first = network(encoder_outputs=(encoded,), decoder_input_ids=prompt[:, :1], use_cache=False)
+    if first.logits[0, 0].softmax(dim=0)[generation.no_timestamps_token_id - 1] > NO_SPEECH:
+        return [Hypothesis("", score=0.0)]
+    # Whisper's own `generate` returns the best beam as often as it is asked, not the others.
+    output = GenerationMixin.generate(
+        network,
+        encoder_outputs=BaseModelOutput(encoded),
+        decoder_input_ids=prompt,
+        num_beams=BEAM_SIZE,
+        num_return_sequences=BEAM_SIZE,
+        length_penalty=0.0,
+        max_new_tokens=length,
+        return_dict_in_generate=True,
+        output_scores=True,
+    )
+    texts = tokenizer.batch_decode(output.sequences, skip_special_tokens=True)
+    return list(map(Hypothesis, map(str.strip, texts), output.sequences_scores.tolist()))

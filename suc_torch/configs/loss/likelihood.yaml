@@ -1,0 +1,2 @@
+# @package recipe.loss
+_target_: suc_torch.training.losses.SummedLikelihood

@@ -1,0 +1,123 @@
+"""Calibrated class probabilities, from the opinions of the discriminant and of the experts."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suc_torch.errors import InputError
+from suc_torch.lm.trie import Indices
+
+SOURCES = ("discriminant", "list expert", "acoustic expert")
+# What the weights are taken to be until the dev set says otherwise, and how firmly.
+PRIOR_MEANS = np.array([0.5, 3.0, 0.0])
+PRIOR_DEVIATIONS = np.array([0.5, 2.0, 4.0])
+MIN_WEIGHT = 1e-3
+UNSEEN = -1
+REJECT_ALL = 2.0
+
+Floats = NDArray[np.float64]
+
+
+class Opinions(NamedTuple):
+    """On U utterances and M classes.
+
+    Attributes:
+        scores: (U, M, sources) Zeros from a source that is absent.
+        has_audio: (U,)
+        winners: (U, M) The hypothesis with the highest D for each class.
+    """
+
+    scores: NDArray[np.float32]
+    has_audio: NDArray[np.bool_]
+    winners: Indices
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """P(C|X) is the softmax of a weighted sum of SOURCES. With one source, that is a temperature.
+
+    Attributes:
+        weights: (2, sources) For utterances without a recording, and with one.
+        confidences: Those of the dev set, highest first.
+        correct: Whether each was right.
+    """
+
+    weights: Floats
+    confidences: Floats
+    correct: NDArray[np.bool_]
+
+    @classmethod
+    def prior(cls) -> Self:
+        return cls(np.stack([PRIOR_MEANS, PRIOR_MEANS]), np.zeros(0), np.zeros(0, bool))
+
+    @classmethod
+    def fit(cls, dev: Opinions, labels: Indices) -> Self:
+        """`labels` are class numbers, or UNSEEN."""
+        seen = labels != UNSEEN
+        heard = seen & dev.has_audio
+        weights = np.stack(
+            [
+                _fit_weights(dev.scores[seen] * (1, 1, 0), labels[seen]).x,
+                _fit_weights(dev.scores[heard].astype(np.float64), labels[heard]).x,
+            ]
+        )
+        probabilities = _fuse(dev, weights)
+        order = np.argsort(-probabilities.max(axis=1), kind="stable")
+        correct = probabilities.argmax(axis=1) == labels
+        return cls(weights, probabilities.max(axis=1)[order], correct[order])
+
+    def __call__(self, opinions: Opinions) -> Floats:
+        """Returns: (U, M)."""
+        return _fuse(opinions, self.weights)
+
+    def threshold(self, precision: float) -> tuple[float, float]:
+        """The threshold that accepted the most of dev at this precision, and that share."""
+        if not 0 < precision < 1:
+            raise InputError(f"target_precision must be between 0 and 1, not {precision}")
+        accepted = np.arange(1, len(self.correct) + 1)
+        # A threshold cannot part equal confidences.
+        possible = np.diff(self.confidences, append=-1) < 0
+        reached = np.flatnonzero(possible & (self.correct.cumsum() >= precision * accepted))
+        if not len(reached):
+            return REJECT_ALL, 0.0
+        count = int(reached[-1]) + 1
+        if count == len(accepted):
+            return 0.0, 1.0
+        return float(self.confidences[count - 1 : count + 1].mean()), count / len(accepted)
+
+
+def best_log_loss(expert_scores: NDArray[np.float32], labels: Indices) -> float:
+    """The summed log-loss of the list expert alone, at its best temperature."""
+    seen = labels != UNSEEN
+    return _fit_weights(expert_scores[seen, :, None] * (0, 1, 0), labels[seen]).fun
+
+
+def _fuse(opinions: Opinions, weights: Floats) -> Floats:
+    chosen = weights[opinions.has_audio.astype(np.int64)]
+    return np.exp(_log_softmax((opinions.scores @ chosen[..., None])[..., 0]))
+
+
+def _fit_weights(scores: NDArray[np.floating], labels: Indices) -> Any:
+    from scipy.optimize import minimize  # Slow to import, and prediction does not need it.
+
+    rows = np.arange(len(labels))
+
+    def cost_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        log_probs, strain = (
+            _log_softmax(scores @ weights),
+            (weights - PRIOR_MEANS) / PRIOR_DEVIATIONS,
+        )
+        errors = np.exp(log_probs)
+        errors[rows, labels] -= 1
+        cost = strain @ strain / 2 - log_probs[rows, labels].sum()
+        return cost, strain / PRIOR_DEVIATIONS + np.einsum("um,ums->s", errors, scores)
+
+    bounds = [(MIN_WEIGHT, None)] * len(SOURCES)
+    return minimize(cost_and_gradient, PRIOR_MEANS, jac=True, bounds=bounds)
+
+
+def _log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

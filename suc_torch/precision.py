@@ -1,0 +1,29 @@
+"""Half precision, where the hardware makes it fast."""
+
+from functools import cache
+
+import torch
+from torch import nn
+
+
+@cache
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type != "cpu" or not hasattr(torch.cpu, "get_capabilities"):  # An older PyTorch.
+        return False
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
+    """Matrix products and convolutions in bfloat16, and the rest in float32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_fast_bfloat16(device))
+
+
+def halve_weights(network: nn.Module, device: torch.device) -> None:
+    """For inference under `mixed_precision`, which would otherwise convert them on every call."""
+    if has_fast_bfloat16(device):
+        for module in network.modules():
+            if isinstance(module, nn.Linear):
+                module.to(torch.bfloat16)

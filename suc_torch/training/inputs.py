@@ -1,0 +1,64 @@
+"""All that a run takes from outside: checked first, then spoken and heard."""
+
+from typing import NamedTuple
+
+import torch
+
+from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.asr.cache import hear_all
+from suc_torch.asr.torchaudio_decoder import check_torchaudio_decoder
+from suc_torch.classifiers.encoder import check_encoder
+from suc_torch.data.audio import Audio
+from suc_torch.data.corpus import Corpus
+from suc_torch.data.numerals import check_language
+from suc_torch.data.synthesis import with_speech
+from suc_torch.data.utterance import Utterance
+from suc_torch.errors import InputError
+from suc_torch.files import read_text
+from suc_torch.lm.ngram import NgramLM
+from suc_torch.training.settings import EncoderSettings, MaxEntSettings, TrainSettings
+
+
+class Inputs(NamedTuple):
+    """`lm` and `extra_text` are those of the settings `lm.arpa` and `lm.text`."""
+
+    corpus: Corpus
+    acoustic_model: AcousticModel
+    lm: NgramLM | None
+    extra_text: list[str]
+
+
+def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device) -> Inputs:
+    # Whatever can fail quickly does so before the long stages.
+    _check_settings(corpus, settings)
+    lm = NgramLM.from_arpa(settings.lm.arpa, lowercase=True) if settings.lm.arpa else None
+    lines = read_text(settings.lm.text).splitlines() if settings.lm.text else []
+    if settings.decoder.name == "torchaudio":
+        check_torchaudio_decoder((lm or settings.lm).order, settings.decoder.spelling_cost)
+    acoustic_model = AcousticModel(settings.acoustic_model, language=settings.language)
+    acoustic_model.to(device)
+    if any(_needs_listening(utterance, settings.speak) for utterance in corpus.utterances):
+        acoustic_model.check()
+
+    if settings.speak:
+        corpus = corpus.map(lambda rows: with_speech(rows, settings.cache_dir))
+    corpus = corpus.map(lambda rows: hear_all(rows, acoustic_model, settings.cache_dir))
+    return Inputs(corpus, acoustic_model, lm, [line for line in lines if line.strip()])
+
+
+def _check_settings(corpus: Corpus, settings: TrainSettings) -> None:
+    check_language(settings.language)
+    if len(corpus.labels) < 2:
+        raise InputError(f"training needs two classes or more, and has only {corpus.labels}")
+    if settings.lm.arpa and settings.lm.text:
+        raise InputError("lm.text is for an LM that is estimated here; it cannot join lm.arpa")
+    if settings.speak and not settings.language.startswith("en"):
+        raise InputError("synthetic speech is in English only; set data.speak=false")
+    if settings.recipe.alternate and not isinstance(settings.classifier, MaxEntSettings):
+        raise InputError("the paper's recipe refines a fitted classifier: use classifier=maxent")
+    if isinstance(settings.classifier, EncoderSettings):
+        check_encoder(settings.classifier.pretrained)
+
+
+def _needs_listening(utterance: Utterance, speak: bool) -> bool:
+    return isinstance(utterance.source, Audio) or (speak and utterance.source is None)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+
+from suc_torch.classifiers import svm
+from suc_torch.classifiers.features import TextFeatures
+from suc_torch.training import experts
+from suc_torch.training.experts import Examples, only_text
+from tests.builders import REQUESTS, SENTENCES
+
+TEXTS = [text for text, _ in SENTENCES]
+LABELS = np.array([list(REQUESTS).index(label) for _, label in SENTENCES])
+
+
+def test_the_svm_minimises_its_objective(monkeypatch):
+    monkeypatch.setattr(svm, "TOLERANCE", 1e-5)
+    monkeypatch.setattr(svm, "MAX_PASSES", 2000)
+    random = np.random.default_rng(0)
+    rows, labels, costs = (
+        random.normal(size=(30, 5)),
+        random.integers(3, size=30),
+        random.random(30),
+    )
+    signs = np.where(labels[:, None] == np.arange(3), 1, -1)
+
+    def objective(flat):
+        slack = np.maximum(0, 1 - signs * (rows @ flat.reshape(5, 3)))
+        return flat @ flat / 2 + costs @ np.square(slack).sum(axis=1)
+
+    found = svm.fit_svm(csr_array(rows), labels, costs, classes=3)
+    np.testing.assert_allclose(found.ravel(), minimize(objective, np.zeros(15)).x, atol=1e-3)
+
+
+def vectors(*texts):
+    features = TextFeatures.weighted(TEXTS)
+    return features.count(texts).matrix(len(features)).toarray()
+
+
+def test_a_misheard_word_still_shares_pieces_with_the_right_one():
+    right, misheard, other = vectors("payment", "paymant", "zzz")
+    assert right @ misheard > 3 * (right @ other)
+
+
+def test_features_do_not_depend_on_the_batch():
+    texts = ["pay my bill", "", "i want to find a hotel please and then play the radio"]
+    np.testing.assert_array_equal(vectors(*texts), np.concatenate([vectors(t) for t in texts]))
+
+
+def test_a_lists_features_are_weighted_by_the_root_of_their_probability():
+    features = experts.list_features(Examples(list(map(only_text, TEXTS)), LABELS, []), sharpness=2)
+    both = only_text("")._replace(texts=["pay", "zzz"], totals=[np.log(1 / 3) / 2, 0.0])
+    pooled, alone = features([both, only_text("pay")]).toarray()
+    column = features.speech.trie.texts().index("pay")
+    assert pooled[column] == pytest.approx(np.sqrt(0.25) * alone[column])
+
+
+@pytest.mark.parametrize("gap", [0.01, 1.0, 300.0])
+def test_scores_on_any_scale_let_the_second_hypothesis_count(gap):
+    lists = [only_text("")._replace(texts=["hmm", text], totals=[0.0, -gap]) for text in TEXTS]
+    examples = Examples(lists, LABELS, TEXTS)
+    expert = experts.tune_list_expert(examples, examples, experts.list_features(examples), 3)
+    assert expert.features.sharpness * gap < experts.TYPICAL_SPAN
+    assert (expert(lists).argmax(axis=1) == LABELS).all()
+
+
+def test_the_acoustic_expert_hears_what_the_words_lack():
+    random = np.random.default_rng(0)
+    states = (100 + np.eye(8)[LABELS] + random.normal(0, 0.1, (len(LABELS), 8))).astype(np.float32)
+    lists = [only_text("")._replace(states=each) for each in states]
+    expert = experts.fit_acoustic_expert(Examples(lists, LABELS, []), classes=3)
+    assert (expert(lists).argmax(axis=1) == LABELS).all()
+    assert not expert([only_text("no recording")]).any()
