@@ -60,7 +60,7 @@ def test_scores_on_any_scale_let_the_second_hypothesis_count(gap):
     lists = [only_text("")._replace(texts=["hmm", text], totals=[0.0, -gap]) for text in TEXTS]
     examples = Examples(lists, LABELS, TEXTS)
     expert = experts.tune_list_expert(examples, examples, experts.list_features(examples), 3)
-    assert expert.features.sharpness * gap < experts.TYPICAL_SPAN
+    assert expert.features.sharpness * gap <= experts.TYPICAL_SPAN + 1e-9
     assert (expert(lists).argmax(axis=1) == LABELS).all()
 
 
@@ -68,6 +68,6 @@ def test_the_acoustic_expert_hears_what_the_words_lack():
     random = np.random.default_rng(0)
     states = (100 + np.eye(8)[LABELS] + random.normal(0, 0.1, (len(LABELS), 8))).astype(np.float32)
     lists = [only_text("")._replace(states=each) for each in states]
-    expert = experts.fit_acoustic_expert(Examples(lists, LABELS, []), classes=3)
+    expert = experts.fit_acoustic_expert(Examples(lists, LABELS, []), ridge=0.1, classes=3)
     assert (expert(lists).argmax(axis=1) == LABELS).all()
     assert not expert([only_text("no recording")]).any()

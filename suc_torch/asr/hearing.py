@@ -26,18 +26,26 @@ class Hearing(NamedTuple):
 
 
 def middle_states(layers: Sequence[Tensor]) -> Tensor:
-    """The mean of the middle third of the layers, which say most of words and least of voices.
+    """The mean of the lower and of the upper inner layers; the outer know voices or spelling.
 
     Args:
         layers: The input and each layer's output, shaped (1, frames, width).
 
     Returns:
-        (frames, width)
+        (frames, 2, width)
     """
-    depth = len(layers) - 1
-    return torch.cat(list(layers[depth // 3 + 1 : max(1, 2 * depth // 3) + 1])).float().mean(dim=0)
+    outer = (len(layers) - 1) // 6
+    inner = torch.cat(list(layers[1 + outer : len(layers) - outer])).float()
+    half = max(1, len(inner) // 2)
+    return torch.stack([inner[:half].mean(dim=0), inner[-half:].mean(dim=0)], dim=1)
 
 
 def pool_states(frames: Tensor) -> NDArray[np.float32]:
-    """The mean and the deviation over time: (frames, width) gives (2 × width,)."""
-    return torch.cat([frames.mean(dim=0), frames.std(dim=0, correction=0)]).numpy(force=True)
+    """Summarise `middle_states` over time, as (3 × width,).
+
+    The lower layers' mean and deviation stand up to noise, and the upper layers' peaks find a
+    keyword in a long sentence.
+    """
+    lower, upper = frames.unbind(dim=1)
+    pooled = [lower.mean(dim=0), lower.std(dim=0, correction=0), upper.amax(dim=0)]
+    return torch.cat(pooled).numpy(force=True)

@@ -55,7 +55,7 @@ def hear_whisper(
 
 
 def _search(network: Any, encoded: Tensor, tokenizer: Any, language: str, length: int) -> NBest:
-    from transformers import GenerationMixin
+    from transformers import DynamicCache, EncoderDecoderCache, GenerationMixin
     from transformers.modeling_outputs import BaseModelOutput
 
     generation = network.generation_config
@@ -63,11 +63,15 @@ def _search(network: Any, encoded: Tensor, tokenizer: Any, language: str, length
     first = network(encoder_outputs=(encoded,), decoder_input_ids=prompt[:, :1], use_cache=False)
     if first.logits[0, 0].softmax(dim=0)[generation.no_timestamps_token_id - 1] > NO_SPEECH:
         return [Hypothesis("", score=0.0)]
+    cache: Any = EncoderDecoderCache(DynamicCache(), DynamicCache())
+    # All beams attend to the same audio, and copying that at each step would take half the time.
+    cache.reorder_cache = cache.self_attention_cache.reorder_cache
     # Whisper's own `generate` returns the best beam as often as it is asked, not the others.
     output = GenerationMixin.generate(
         network,
         encoder_outputs=BaseModelOutput(encoded),
         decoder_input_ids=prompt,
+        cache=cache,
         num_beams=BEAM_SIZE,
         num_return_sequences=BEAM_SIZE,
         length_penalty=0.0,

@@ -17,7 +17,7 @@ MAX_TOKENS = 128
 # The step size of the pretrained layers, as a share of that of the new ones.
 PRETRAINED_STEP = 0.05
 # Sentences are encoded in groups of like length, which on a CPU saves most of the padding.
-TOKENS_AT_ONCE = 512
+TOKENS_AT_ONCE = 768
 
 
 def check_encoder(name: str) -> None:
@@ -90,13 +90,13 @@ class EncoderClassifier(NeuralClassifier):
         budget = TOKENS_AT_ONCE if tokens.is_cpu else tokens.numel()
         means = mask.new_zeros(len(tokens), self.projection.in_features)
         start, sizes = 0, [size for size in lengths.tolist() if size]
-        while start < len(sizes):
-            longest = sizes[start]
-            rows = order[start : min(len(sizes), start + max(1, budget // longest))]
-            # Only in training, so that a prediction does not depend on its batch.
-            with mixed_precision(tokens.device, wanted=noise is not None):
+        # Only in training, so that a prediction does not depend on its batch.
+        with mixed_precision(tokens.device, wanted=noise is not None):
+            while start < len(sizes):
+                longest = sizes[start]
+                rows = order[start : min(len(sizes), start + max(1, budget // longest))]
                 means[rows] = self._mean_state(tokens[rows, :longest], mask[rows, :longest])
-            start += len(rows)
+                start += len(rows)
         return self.projection(means).unflatten(0, hypotheses.index.shape[:-1])
 
     def _mean_state(self, tokens: Tensor, mask: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ class Opinions(NamedTuple):
 
     Attributes:
         scores: (U, M, sources) Zeros from a source that is absent.
-        has_audio: (U,)
+        has_audio: (U,) Whether the acoustic expert has an opinion.
         winners: (U, M) The hypothesis with the highest D for each class.
     """
 

@@ -140,6 +140,7 @@ class Model:
         scores = np.zeros((len(lists), len(self.labels), len(SOURCES)), np.float32)
         winners = np.zeros(scores.shape[:2], np.int64)
         has_audio = np.array([each.states is not None for each in lists], bool)
+        has_audio &= self.acoustic_expert is not None
         if not lists:
             return Opinions(scores, has_audio, winners)
         encoded = self.discriminant.encode(lists)

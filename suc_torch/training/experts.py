@@ -17,7 +17,7 @@ from suc_torch.model.lists import CleanList
 COST = 6.0
 BALANCE = 0.75
 TRANSCRIPT_SHARE = 0.3
-RIDGE = 1.0
+RIDGES = (0.1, 1.0, 10.0)
 # Recognisers' scores come on all scales. They are first scaled so that a typical list spans this
 # many nats, and then the dev set has its say.
 TYPICAL_SPAN = 3.0
@@ -110,7 +110,17 @@ def tune_list_expert(
     return best[1]
 
 
-def fit_acoustic_expert(examples: Examples, classes: int) -> AcousticExpert | None:
+def tune_ridge(train: Examples, dev: Examples, classes: int) -> float:
+    """The one of RIDGES that gives the acoustic expert the lowest log-loss on dev."""
+
+    def log_loss(ridge: float) -> float:
+        expert = fit_acoustic_expert(train, ridge, classes)
+        return best_log_loss(expert(dev.lists), dev.labels) if expert else 0.0
+
+    return min(RIDGES, key=log_loss)
+
+
+def fit_acoustic_expert(examples: Examples, ridge: float, classes: int) -> AcousticExpert | None:
     """Ridge regression from the standardised states to ±1 for each class."""
     heard = {row: each.states for row, each in enumerate(examples.lists) if each.states is not None}
     if not heard:
@@ -119,7 +129,12 @@ def fit_acoustic_expert(examples: Examples, classes: int) -> AcousticExpert | No
     targets = np.where(examples.labels[list(heard), None] == np.arange(classes), 1.0, -1.0)
     mean, scale = states.mean(axis=0), (states.std(axis=0) + 1e-6) * np.sqrt(states.shape[1])
     states = (states - mean) / scale
-    gram = states.T @ states + RIDGE * np.eye(len(mean))
-    weights = np.linalg.solve(gram, states.T @ targets) / scale[:, None]
+    if len(states) < len(mean):  # The same solution, from the smaller system.
+        weights = states.T @ np.linalg.solve(
+            states @ states.T + ridge * np.eye(len(states)), targets
+        )
+    else:
+        weights = np.linalg.solve(states.T @ states + ridge * np.eye(len(mean)), states.T @ targets)
+    weights /= scale[:, None]
     biases = targets.mean(axis=0) - mean @ weights
     return AcousticExpert(np.vstack([weights, biases]).astype(np.float32))

@@ -1,5 +1,6 @@
 """All that a run takes from outside: checked first, then spoken and heard."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -40,10 +41,17 @@ def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device)
     if any(_needs_listening(utterance, settings.speak) for utterance in corpus.utterances):
         acoustic_model.check()
 
-    if settings.speak:
-        corpus = corpus.map(lambda rows: with_speech(rows, settings.cache_dir))
-    corpus = corpus.map(lambda rows: hear_all(rows, acoustic_model, settings.cache_dir))
+    corpus = corpus.map(lambda rows: _heard(rows, acoustic_model, settings))
     return Inputs(corpus, acoustic_model, lm, [line for line in lines if line.strip()])
+
+
+def _heard(rows: list[Utterance], model: AcousticModel, settings: TrainSettings) -> list[Utterance]:
+    spoken = with_speech(rows, settings.cache_dir) if settings.speak else rows
+    # What the acoustic expert learnt of two synthetic voices would mislead it on real callers.
+    return [
+        replace(heard, states=None) if row.source is None else heard
+        for row, heard in zip(rows, hear_all(spoken, model, settings.cache_dir), strict=True)
+    ]
 
 
 def _check_settings(corpus: Corpus, settings: TrainSettings) -> None:

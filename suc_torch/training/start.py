@@ -35,13 +35,14 @@ MIN_LM_SCALE = 0.1
 
 
 class Start(NamedTuple):
-    """An untrained model, and the first lists of the training and dev sets."""
+    """An untrained model, the first lists of training and dev, and the acoustic expert's ridge."""
 
     model: Model
     folds: list[Fold]
     lists: TrainingLists
     train: Examples
     dev: Examples
+    ridge: float
 
 
 def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
@@ -61,9 +62,11 @@ def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
     dev = _examples(corpus.dev, cleaned(recogniser(corpus.dev)), labels, normalise)
     features = experts.list_features(train)
     list_expert = acoustic_expert = None
+    ridge = 0.0
     if recipe.experts:
         list_expert = experts.tune_list_expert(train, dev, features, len(labels))
-        acoustic_expert = experts.fit_acoustic_expert(train, len(labels))
+        ridge = experts.tune_ridge(train, dev, len(labels))
+        acoustic_expert = experts.fit_acoustic_expert(train, ridge, len(labels))
 
     if recipe.L is None:  # Weigh the terms as the recogniser did.
         sharpness = list_expert.features.sharpness if list_expert else 1.0
@@ -83,7 +86,7 @@ def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
         list_expert,
         acoustic_expert,
     )
-    return Start(model, folds, lists, train, dev)
+    return Start(model, folds, lists, train, dev, ridge)
 
 
 def _normaliser(corpus: Corpus, language: str) -> Normaliser:

@@ -1,0 +1,112 @@
+"""What a user could build with scikit-learn instead. Each recipe picks its C on dev."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, hstack
+from scipy.special import softmax
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_union
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from torchaudio.functional import resample
+
+from suc_torch import BeamSearch, NgramLM
+from suc_torch.data.corpus import Corpus
+from suc_torch.data.utterance import Utterance
+
+WAV2VEC2 = "facebook/wav2vec2-base-960h"
+Split = Sequence[Utterance]
+
+
+def logistic_on_one_best(corpus: Corpus) -> float:
+    """Class-balanced logistic regression on word and character TF-IDF of the decoded 1-best."""
+    lm = NgramLM.estimate([row.text or "" for row in corpus.train])
+
+    def one_best(rows: Split) -> list[str]:
+        emissions = [row.emissions for row in rows if row.emissions]
+        search = BeamSearch(lm, emissions[0].alphabet, nbest=1, lm_weight=1.5, word_score=3.0)
+        return [nbest[0].text for nbest in search.decode_all(each.load() for each in emissions)]
+
+    return _best_on_dev(corpus, _tf_idf(corpus, one_best), _balanced_logistic, (10, 100, 1000))
+
+
+def svm_on_text(corpus: Corpus) -> float:
+    """A linear SVM on word and character TF-IDF."""
+    features = _tf_idf(corpus, lambda rows: [row.text or "" for row in rows])
+    return _best_on_dev(corpus, features, _svm, (0.3, 1, 3))
+
+
+def svm_on_greedy_text(corpus: Corpus) -> float:
+    """A linear SVM on word and character TF-IDF of wav2vec2's greedy text."""
+    features = _tf_idf(
+        corpus, lambda rows: [r.emissions.greedy_text() for r in rows if r.emissions]
+    )
+    return _best_on_dev(corpus, features, _svm, (0.3, 1, 3))
+
+
+def svm_on_expected_counts(corpus: Corpus) -> float:
+    """A linear SVM on the lists' expected 1- to 3-gram counts, and the context's n-grams."""
+    words = CountVectorizer(ngram_range=(1, 3), token_pattern=r"\S+", binary=True)
+    words.fit(each.text for row in corpus.train for each in row.nbest or [])
+    prompts = TfidfVectorizer(ngram_range=(1, 2)).fit(row.context or "" for row in corpus.train)
+
+    def features(rows: Split) -> Any:
+        lists = [row.nbest or [] for row in rows]
+        beliefs = np.concatenate([softmax([each.score for each in nbest]) for nbest in lists])
+        starts = np.cumsum([0, *map(len, lists)])
+        posteriors = csr_array((beliefs, np.arange(len(beliefs)), starts))
+        counts = posteriors @ words.transform(each.text for nbest in lists for each in nbest)
+        both = hstack([counts, prompts.transform(row.context or "" for row in rows)], format="csr")
+        both.indices, both.indptr = both.indices.astype(np.int32), both.indptr.astype(np.int32)
+        return both
+
+    return _best_on_dev(corpus, list(map(features, corpus)), _svm, (0.03, 0.1, 0.3, 1))
+
+
+def logistic_on_states(corpus: Corpus) -> float:
+    """Logistic regression on the mean of wav2vec2's layer 8."""
+    import transformers
+
+    network = transformers.AutoModel.from_pretrained(WAV2VEC2, num_hidden_layers=8).eval()
+
+    @torch.inference_mode()
+    def mean_state(row: Utterance) -> np.ndarray:
+        assert row.audio is not None
+        samples, rate = row.audio.load()
+        speech = resample(torch.from_numpy(samples), rate, 16_000)
+        speech = (speech - speech.mean()) / (speech.var() + 1e-7).sqrt()
+        return network(speech[None]).last_hidden_state[0].mean(dim=0).numpy()
+
+    states = [np.stack(list(map(mean_state, rows))) for rows in corpus]
+    scaled = list(map(StandardScaler().fit(states[0]).transform, states))
+    return _best_on_dev(corpus, scaled, _balanced_logistic, (0.01, 0.1, 1))
+
+
+def _svm(cost: float) -> Any:
+    return LinearSVC(C=cost, random_state=0)
+
+
+def _balanced_logistic(cost: float) -> Any:
+    return LogisticRegression(C=cost, class_weight="balanced", max_iter=300)
+
+
+def _tf_idf(corpus: Corpus, texts_of: Callable[[Split], list[str]]) -> list[Any]:
+    texts = list(map(texts_of, corpus))
+    vectoriser = make_union(
+        TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\S+", sublinear_tf=True),
+        TfidfVectorizer(ngram_range=(2, 5), analyzer="char_wb", sublinear_tf=True),
+    )
+    return list(map(vectoriser.fit(texts[0]).transform, texts))
+
+
+def _best_on_dev(
+    corpus: Corpus, features: Sequence[Any], make: Callable[[float], Any], costs: Sequence[float]
+) -> float:
+    """The test CER, in percent."""
+    train, dev, test = zip(features, ([row.label for row in rows] for rows in corpus), strict=True)
+    best = max((make(cost).fit(*train) for cost in costs), key=lambda model: model.score(*dev))
+    return 100 * (1 - best.score(*test))
