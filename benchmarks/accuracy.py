@@ -23,7 +23,8 @@ import suc_torch
 from benchmarks import recipes, telephone
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.cache import hear_all
-from suc_torch.data.corpus import Corpus, read_labelled, split_off_dev
+from suc_torch.data.corpus import Corpus, split_off_dev
+from suc_torch.data.labelled import read_labelled
 from suc_torch.data.manifest import read_input
 from suc_torch.data.utterance import Utterance
 

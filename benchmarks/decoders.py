@@ -19,7 +19,7 @@ import torch
 
 from suc_torch import BeamSearch, Hypothesis, NgramLM
 from suc_torch.asr.torchaudio_decoder import build_ctc_decoder
-from suc_torch.data.corpus import read_labelled
+from suc_torch.data.labelled import read_labelled
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import NBest
 from suc_torch.evaluation.metrics import word_error_rates

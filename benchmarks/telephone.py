@@ -11,7 +11,8 @@ import numpy as np
 import soundfile
 from scipy.signal import butter, resample_poly, sosfilt
 
-from suc_torch.data.corpus import read_labelled, sample
+from suc_torch.data.corpus import sample
+from suc_torch.data.labelled import read_labelled
 from suc_torch.data.synthesis import SAMPLE_RATE, VOICES, synthesise
 from suc_torch.data.text import Normaliser
 from suc_torch.files import replacing, write_json_lines

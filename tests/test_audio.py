@@ -1,10 +1,11 @@
+import av
 import numpy as np
 import pytest
 import soundfile
 import torch
 
 from suc_torch import InputError
-from suc_torch.data import audio
+from suc_torch.data import codecs
 from suc_torch.data.audio import Audio, Waveform
 from tests.builders import tone
 
@@ -63,7 +64,64 @@ def test_bad_waveforms(samples, options, message):
 
 
 def test_a_recording_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(audio, "MAX_SECONDS", 1)
+    monkeypatch.setattr(codecs, "MAX_SECONDS", 1)
     soundfile.write(tmp_path / "a.wav", tone(3), 16_000)
-    with pytest.raises(InputError, match="lasts 3 s"):
+    with pytest.raises(InputError, match="longer than an utterance may, 1 s"):
+        Audio(tmp_path / "a.wav").load()
+
+
+def encode(path, codec, samples, rate):
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, rate=rate, layout="mono")
+        frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
+        frame.sample_rate = rate
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.m4a", "aac"), ("a.webm", "libopus"), ("a.opus", "libopus"), ("a.mp3", "libmp3lame")],
+)
+def test_compressed_formats_are_told_by_content(tmp_path, name, codec):
+    melody = np.concatenate([tone(1, 48_000, hertz) for hertz in (300, 600, 900)])
+    encode(tmp_path / name, codec, melody, 48_000)
+    samples, rate = Audio((tmp_path / name).rename(tmp_path / "b.wav"), 1.25, 0.5).load()
+    assert (len(samples), rate) == (24_000, 48_000)
+    assert np.abs(np.fft.rfft(samples)).argmax() == 600 * 0.5
+
+
+def shortened(samples):
+    """One block of 16-bit mono samples in shorten's format, with no prediction."""
+
+    def rice(value, bits):
+        return "0" * (value >> bits) + "1" + (f"{value % 2**bits:0{bits}b}" if bits else "")
+
+    def long(value):
+        return rice(value.bit_length(), 2) + rice(value, value.bit_length())
+
+    little_endian_16, difference_0, stop, energy = 5, 0, 4, 13
+    bits = "".join(map(long, [little_endian_16, 1, len(samples), 0, 0, 0]))
+    bits += rice(difference_0, 2) + rice(energy, 3)
+    bits += "".join(rice(2 * s if s >= 0 else -2 * s - 1, energy + 1) for s in samples)
+    bits += rice(stop, 2)
+    bits += "0" * (-len(bits) % 32)
+    return b"ajkg\x02" + int(bits, 2).to_bytes(len(bits) // 8)
+
+
+def test_sphere_with_shorten(tmp_path):
+    samples = (tone(0.016) * 32768).astype(int).tolist()
+    header = (
+        "NIST_1A\n   1024\nsample_count -i 256\nsample_n_bytes -i 2\nchannel_count -i 1\n"
+        "sample_byte_format -s2 01\nsample_rate -i 16000\n"
+        "sample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n"
+    )
+    (tmp_path / "a.wav").write_bytes(header.ljust(1024).encode() + shortened(samples))
+    assert (Audio(tmp_path / "a.wav").load().samples * 32768).tolist() == samples
+
+
+def test_a_playlist_does_not_open_the_files_that_it_names(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("other.wav", tone(), 16_000)
+    (tmp_path / "a.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
+    with pytest.raises(InputError, match="cannot be read as audio"):
         Audio(tmp_path / "a.wav").load()

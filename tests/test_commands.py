@@ -39,6 +39,7 @@ def test_the_run_folder(run_dir):
     assert {path.name for path in run_dir.iterdir()} >= {
         "model",
         "metrics.json",
+        "report.html",
         "predictions.jsonl",
         "tensorboard",
         "checkpoints",

@@ -4,10 +4,12 @@ import json
 import tarfile
 
 import pytest
+import soundfile
 
 from suc_torch import Hypothesis, InputError
 from suc_torch.data.corpora import atis, bank_calls, dstc2
 from suc_torch.data.text import Normaliser
+from tests.builders import tone
 
 
 @pytest.fixture
@@ -108,3 +110,31 @@ def test_no_built_in_test_sentence_rewords_a_training_one(tmp_path):
     )
     assert {row.label for row in corpus.test} == set(corpus.labels)
     assert max(len(a & b) / len(a | b) for a in train for b in test) <= 0.5
+
+
+def test_atis_with_the_ldc_recordings(served_atis, tmp_path):
+    listings = [
+        ["disc/sp_trn/q7a/q7a031sc.wav", "<UNMATCHED>"],
+        ["disc/sp_trn/q7b/q7b011ss.wav"] * 2,
+        ["disc/nov93/x20032ss.wav disc/train/x20032ss.wav"] * 2,
+    ]
+    (tmp_path / "data/atis/audio-paths").mkdir(parents=True)
+    for name, paths in zip(atis.PATHS_CHECKSUMS, listings, strict=True):
+        lines = [f"BOS words EOS\tO\tflight\t{path}\n" for path in paths]
+        (tmp_path / "data/atis/audio-paths" / name).write_text("".join(lines))
+    files = ["A/Q7A031SC.WAV", "A/Q7A031SS.WAV", "A/q7b011sc.wav", "B/TRAIN/x20032ss.wav"]
+    for number, name in enumerate([*files, "C/NOV93/x20032ss.wav"]):
+        (tmp_path / "ldc" / name).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(tmp_path / "ldc" / name, tone(hertz=100 + number), 16_000, format="NIST")
+
+    train, dev, test = atis.load(tmp_path / "data", audio_root=tmp_path / "ldc")
+    assert (train[0].audio.path.name, train[0].speaker, train[1].audio) == (
+        "Q7A031SS.WAV",
+        "q7a",
+        None,
+    )
+    assert dev[0].audio.path.name == "q7b011sc.wav"
+    assert test[0].audio.path.parent.name == "NOV93"
+    (tmp_path / "ldc/A/q7b011sc.wav").unlink()
+    with pytest.raises(InputError, match=r"line 1: q7b011ss\.wav is not below data\.audio_root"):
+        atis.load(tmp_path / "data", audio_root=tmp_path / "ldc")

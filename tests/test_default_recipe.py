@@ -100,3 +100,20 @@ def test_the_encoder_knows_words_that_training_lacked(train, tmp_path):
     assert [each.label for each in together] == list(new.values())
     alone = [model.predict(text=text).confidence for text in new]
     np.testing.assert_allclose(alone, [each.confidence for each in together], atol=1e-4)
+
+
+def test_any_script_with_ragged_lists(train, tmp_path):
+    requests = {
+        "支払い": ["料金を払いたい", "请帮我付款", "хочу оплатить счёт"],
+        "إلغاء": ["أريد الإلغاء", "रद्द करें", "ยกเลิกบริการ"],
+    }
+    rows = [
+        {"label": label, "nbest": nbest}
+        for label, texts in requests.items()
+        for text in texts
+        for nbest in ([text], [text, text, ""], [{"text": text, "confidence": 0.9}, "x"], [])
+    ]
+    train(f"data.train={write_jsonl(tmp_path / 'a.jsonl', rows)}")
+    model = suc_torch.load(tmp_path / "run")
+    new = ["払いたい", "付款", "ОПЛАТИТЬ", "الإلغاء", "रद्द", "ยกเลิก"]
+    assert [model.predict(text=text).label for text in new] == ["支払い"] * 3 + ["إلغاء"] * 3

@@ -9,9 +9,11 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from suc_torch import Hypothesis, InputError
+from suc_torch import Hypothesis, InputError, files
+from suc_torch.data import labelled
 from suc_torch.data.audio import Audio
-from suc_torch.data.corpus import read_labelled, sample, split_off_dev
+from suc_torch.data.corpus import sample, split_off_dev
+from suc_torch.data.labelled import read_labelled
 from suc_torch.data.manifest import manifest_row, read_input
 from suc_torch.data.utterance import Utterance
 from tests.builders import TOKENS, emissions_of, tone, write_jsonl
@@ -111,6 +113,7 @@ def test_a_folder_of_classes(tmp_path):
         ("a.csv", "label,audio,offset\na,a.wav,-1\n", "row 2: offset must be at least 0"),
         ("a.csv", "label;audio;offset\na;a.wav;1,234\n", "row 2: offset '1,234' is ambiguous"),
         ("a.csv", "label,emissions\na,a.npy\n", "row 2: .*tokens.txt: No such file"),
+        ("a.csv", "id,label,text\n7,a,b\n7,a,c\n", "row 3: row 2 has the same id, 7"),
         ("a.xlsx", "PK", "save the spreadsheet as"),
         ("a.jsonl", '{"label": "a", "text": "b"}\n{"label"', "row 2: not valid JSON"),
         ("a.jsonl", '{"label": ["a"], "text": "b"}', "row 1: label must be text"),
@@ -155,3 +158,27 @@ def test_a_larger_limit_keeps_the_same_rows():
     rows = utterances(100, speakers=1)
     assert len(sample(rows, 10)) == 10
     assert set(sample(rows, 10)) < set(sample(rows, 30))
+
+
+def test_a_line_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 7)
+    assert [row.text for row in read(tmp_path, CLEAN.replace("\n", "\r\n"))] == [
+        "pay, café",
+        "null",
+    ]
+    monkeypatch.setattr(files, "MAX_LINE_LENGTH", 30)
+    with pytest.raises(InputError, match="line 4: over 30 characters"):
+        read(tmp_path, CLEAN + "x" * 100)
+
+
+def test_warnings_about_leaks_and_label_case(tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(
+        labelled.log, "warning", lambda text, *values: warnings.append(text % values)
+    )
+    for split, label in [("train", "Yes"), ("test", "yes")]:
+        soundfile.write(tmp_path / f"{split}.wav", tone(), 16_000)
+        (tmp_path / f"{split}.csv").write_text(f"audio,label\n{split}.wav,{label}\n")
+    read_labelled({split: tmp_path / f"{split}.csv" for split in ("train", "test")})
+    assert "1 test recording(s) are also in train" in warnings[0]
+    assert "'Yes' and 'yes' differ only in case" in warnings[1]

@@ -137,6 +137,21 @@ def test_a_resumed_run_equals_an_unbroken_one(train, emission_corpus, tmp_path, 
     torch.testing.assert_close(*runs, rtol=0, atol=0)
 
 
+def test_a_killed_run_resumes_to_the_same_model(train, emission_corpus, tmp_path):
+    arguments = [*emission_corpus, "trainer.accelerator=cpu", f"output_dir={tmp_path / 'run'}"]
+    with subprocess.Popen(
+        [sys.executable, TRAIN_SCRIPT, *arguments], stderr=subprocess.PIPE, text=True
+    ) as process:
+        assert any(line.startswith("Iteration 2") for line in process.stderr)
+        process.kill()
+    train(*emission_corpus, "resume=true")
+    train(*emission_corpus, name="unbroken")
+    resumed, unbroken = (
+        tmp_path / name / "model/model.safetensors" for name in ("run", "unbroken")
+    )
+    torch.testing.assert_close(load_file(resumed), load_file(unbroken), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("recipe", [PAPER, TWO_BY_TWO])
 def test_two_processes_equal_one(train, emission_corpus, tmp_path, recipe):
     # 72 rows in batches of 71 leave the second process with nothing in the last step.

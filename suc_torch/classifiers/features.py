@@ -1,6 +1,6 @@
 """The n-gram features of text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -79,6 +79,13 @@ class TextFeatures(BaseModel):
         norms, groups = self._norms(bags, values)
         scales = KIND_WEIGHTS / np.sqrt(norms * self.typical_norms).clip(min=1)
         return bags._replace(counts=values * scales.astype(np.float32).ravel()[groups])
+
+    def names(self, words: Iterable[str]) -> list[str]:
+        """The text of each feature. A piece goes by the first of `words` that has it."""
+        owners = {piece: word for word in reversed(list(words)) for piece in _pieces_of(word)}
+        pieces = [owners.get(piece, piece) for piece in self.pieces]
+        openings = self.vocabulary * len(OPENING_LENGTHS) if self.pieces else []
+        return self.trie.texts() + pieces + openings
 
     def _norms(self, bags: Bags, values: NDArray[np.floating]) -> tuple[np.ndarray, Indices]:
         """The norms, (sentences, kinds), and the flat position of each value's among them."""

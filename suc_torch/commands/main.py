@@ -9,6 +9,8 @@ COMMANDS = {
     "evaluate": "measure a model's error rates on labelled data",
     "predict": "classify recordings, N-best lists or text",
     "decode": "print N-best lists, as a manifest",
+    "convert": "make a manifest from Kaldi, ESPnet or a speech service's output",
+    "serve": "answer requests over HTTP",
 }
 USAGE = """\
 usage: suc COMMAND [key=value ...]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from hydra.errors import InstantiationException
@@ -11,7 +11,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
-from suc_torch.data.corpus import read_labelled
+from suc_torch.data.labelled import read_labelled
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, first_line
 from suc_torch.evaluation.rejection import require_precision
@@ -58,11 +58,11 @@ class ModelOptions(Options):
         return model
 
 
-def parse(kind: type[Settings], config: DictConfig, **extra: Any) -> Settings:
+def parse(kind: type[Settings], config: DictConfig) -> Settings:
     """Build each `_target_`, and check the keys that `kind` has fields for."""
     try:
-        values = instantiate(config, _convert_="all") | extra
-        return kind(**{key: values[key] for key in kind.model_fields})
+        values = instantiate(config, _convert_="all")
+        return kind(**{key: values[key] for key in kind.model_fields if key in values})
     except InstantiationException as error:
         cause = error.__cause__
         message = _describe(cause) if isinstance(cause, ValidationError) else str(error)

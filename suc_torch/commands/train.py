@@ -1,17 +1,17 @@
 """`suc train`."""
 
 import logging
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from hydra.utils import get_method
 from omegaconf import DictConfig, OmegaConf
 from rich.console import Console
 
 from suc_torch.commands.options import DataOptions, Options, parse
 from suc_torch.data.corpus import Corpus, sample, split_off_dev
-from suc_torch.errors import InputError, first_line
 from suc_torch.evaluation.tables import result_tables
 from suc_torch.files import UserPath
 from suc_torch.training.folder import RunFolder
@@ -25,7 +25,7 @@ class _Data(DataOptions):
     train: UserPath | None
     dev: UserPath | None
     test: UserPath | None
-    corpus: str
+    corpus: Callable[[Path], Corpus]
     speak: bool | None
 
 
@@ -41,25 +41,23 @@ def run(config: DictConfig) -> None:
     if HydraConfig.get().mode == RunMode.MULTIRUN:
         config.output_dir = HydraConfig.get().runtime.output_dir
     options = parse(_Options, config)
-    speak = options.data.train is None if options.data.speak is None else options.data.speak
-    settings = parse(TrainSettings, config, speak=speak)
+    settings = parse(TrainSettings, config)
     resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
     folder = RunFolder(options.output_dir, resolved, options.resume, options.overwrite)
 
-    if metrics := train(_read_corpus(options, settings.seed), settings, folder):
+    corpus, speak = _read_corpus(options, settings.seed), options.data.speak
+    if speak is None:
+        speak = options.data.train is None and all(row.source is None for row in corpus.train)
+    if metrics := train(corpus, settings.model_copy(update={"speak": speak}), folder):
         Console().print(*result_tables(metrics))
-        log.info("The model is in %s", folder.model)
+        log.info("The model, report.html and the other results are in %s", folder.path)
 
 
 def _read_corpus(options: _Options, seed: int) -> Corpus:
     data = options.data
     splits = data.read({"train": data.train, "dev": data.dev, "test": data.test})
     if data.train is None:
-        try:
-            load_corpus = get_method(data.corpus)
-        except (ImportError, ValueError) as error:
-            raise InputError(f"data.corpus={data.corpus}: {first_line(error)}") from error
-        named = load_corpus(options.data_root)._asdict()
+        named = data.corpus(options.data_root)._asdict()
         splits = {split: sample(rows, data.limit) for split, rows in named.items()} | splits
     if "dev" not in splits:
         splits["train"], splits["dev"] = split_off_dev(splits["train"], seed)

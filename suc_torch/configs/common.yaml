@@ -3,9 +3,6 @@
 # Synthetic speech and the acoustic model's output are kept here.
 cache_dir: ${oc.env:SUC_CACHE,${user_cache_dir:}}
 
-# Reject the predictions that are too unsure to be right this often, e.g. 0.95
-target_precision: null
-
 data:
   # The column of each field that has an unusual name, e.g. data.columns.label=Queue
   columns: {}

@@ -1,5 +1,5 @@
 defaults:
-  - predict
+  - rows
   - _self_
 
 hydra:

@@ -1,11 +1,9 @@
 defaults:
-  - saved_model
+  - rows
   - _self_
 
-# A recording, a folder of recordings, or a manifest.
-input: ???
-# The caller's channel, from 0, in recordings that name none.
-channel: null
+# Add the rival classes with their hypotheses, and the n-grams that decided.
+explain: false
 
 hydra:
   help:

@@ -8,3 +8,5 @@ defaults:
 model_dir: ???
 # cpu, cuda, cuda:1 and so on; by default, a GPU if there is one.
 device: null
+# Reject the predictions that are too unsure to be right this often, e.g. 0.95
+target_precision: null

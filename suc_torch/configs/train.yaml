@@ -13,6 +13,8 @@ output_dir: runs/${now:%Y-%m-%d_%H-%M-%S}
 resume: false
 overwrite: false
 seed: 0
+# Reject the predictions that are too unsure to be right this often, e.g. 0.95
+target_precision: null
 
 # Where named corpora are looked for, and downloaded to.
 data_root: ${oc.env:SUC_DATA,${cache_dir}/data}
@@ -22,10 +24,12 @@ data:
   train: null
   dev: null
   test: null
-  corpus: suc_torch.data.corpora.bank_calls.load
+  corpus:
+    _target_: suc_torch.data.corpora.bank_calls.load
+    _partial_: true
   # The most rows to use from each split.
   limit: null
-  # Speak the rows that have only text. By default, those of a named corpus are.
+  # Speak the rows that have only text. By default, a named corpus of only text is spoken.
   speak: null
   # Marks your own recordings or emissions as synthetic speech in the results.
   synthetic: false

@@ -5,18 +5,28 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 from torch import Tensor
 
+from suc_torch.data.codecs import MAX_CHANNELS, check_size, read_samples
 from suc_torch.errors import InputError, located
 
 AUDIO_SUFFIXES = frozenset(
-    {".aif", ".aiff", ".au", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".sph", ".wav"}
+    {
+        ".aif",
+        ".aiff",
+        ".au",
+        ".flac",
+        ".m4a",
+        ".mp3",
+        ".oga",
+        ".ogg",
+        ".opus",
+        ".sph",
+        ".wav",
+        ".webm",
+    }
 )
-MAX_SECONDS = 1800
-MAX_CHANNELS = 8
-SAMPLE_RATES = range(4000, 384_001)
 # Two microphones on one speaker differ in phase, but they grow loud and soft together.
 SAME_SPEECH_CORRELATION = 0.7
 LOUDNESS_FRAME_SECONDS = 0.02
@@ -42,7 +52,7 @@ class Waveform(NamedTuple):
         channels = np.atleast_2d(samples)
         if channels.shape[0] > channels.shape[1]:
             channels = channels.T
-        _check_size(channels.shape[1], sample_rate)
+        check_size(channels.shape[1], len(channels), sample_rate)
         channels = _to_unit_range(channels)
         if not np.isfinite(channels).all():
             raise InputError("the recording holds NaN or infinite samples")
@@ -63,43 +73,11 @@ class Audio:
             if not self.path.is_file():
                 raise InputError("no such file")
             try:
-                with soundfile.SoundFile(self.path) as file:
-                    samples = self._read_segment(file)
-            except soundfile.LibsndfileError as error:
-                raise InputError(
-                    f"cannot be read as audio ({error.error_string.rstrip('.')}); "
-                    "WAV, FLAC, MP3, Ogg and uncompressed SPHERE can"
-                ) from error
-            return Waveform.from_array(samples, file.samplerate, self.channel)
-
-    def _read_segment(self, file: soundfile.SoundFile) -> NDArray[np.float32]:
-        start = round(self.offset * file.samplerate)
-        if start and start >= file.frames:
-            raise InputError(
-                f"the offset, {self.offset:g} s, is past the end of the recording, "
-                f"{file.frames / file.samplerate:g} s"
-            )
-        length = file.frames - start
-        if self.duration is not None:
-            length = min(length, round(self.duration * file.samplerate))
-        _check_size(length, file.samplerate)
-        if file.seekable():
-            file.seek(start)
-        else:  # Telephone codecs such as GSM can only be read from the start.
-            file.read(start, dtype="int16")
-        return file.read(length, dtype="float32")
-
-
-def _check_size(length: int, sample_rate: int) -> None:
-    if sample_rate not in SAMPLE_RATES:
-        raise InputError(
-            f"the sample rate must be {SAMPLE_RATES[0]} to {SAMPLE_RATES[-1]} Hz, not {sample_rate}"
-        )
-    if length > MAX_SECONDS * sample_rate:
-        raise InputError(
-            f"it lasts {length / sample_rate:.0f} s, and an utterance may last {MAX_SECONDS} s; "
-            "pick a part with offset and duration"
-        )
+                with self.path.open("rb") as file:
+                    samples, rate = read_samples(file, self.offset, self.duration)
+            except OSError as error:
+                raise InputError(error.strerror) from error
+            return Waveform.from_array(samples, rate, self.channel)
 
 
 def _to_unit_range(samples: NDArray[Any]) -> NDArray[np.float32]:

@@ -1,20 +1,11 @@
-"""Labelled data: reading and checking it, and dividing it into training, dev and test sets."""
+"""Training, dev and test sets."""
 
-import logging
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Self
 
-from suc_torch.data.audio import Audio
-from suc_torch.data.emissions import Emissions
-from suc_torch.data.manifest import BadRow, read_input
 from suc_torch.data.utterance import Utterance
-from suc_torch.errors import InputError, located, raise_faults
-from suc_torch.progress import track
-
-log = logging.getLogger(__name__)
 
 DEV_SHARE = 0.15
 MAX_DEV_SIZE = 3000
@@ -38,49 +29,6 @@ class Corpus(NamedTuple):
     @property
     def labels(self) -> list[str]:
         return sorted({utterance.label for utterance in self.train if utterance.label is not None})
-
-
-def read_labelled(
-    paths: Mapping[str, Path], columns: Mapping[str, str] | None = None, limit: int | None = None
-) -> dict[str, list[Utterance]]:
-    """Read named splits and open every file that they refer to, reporting all faults at once."""
-    splits, faults = {}, []
-    for split, path in paths.items():
-        try:
-            entries = read_input(path, columns)
-        except InputError as error:
-            faults.append(error)
-            continue
-        faults += [entry.error for entry in entries if isinstance(entry, BadRow)]
-        utterances = [entry for entry in entries if isinstance(entry, Utterance)]
-        if utterances and all(utterance.label is None for utterance in utterances):
-            faults.append(InputError(_no_labels(path)))
-            continue
-        splits[split] = sample(utterances, limit)
-        faults += _faults(splits[split], f"Checking {path.name}")
-    raise_faults(faults)
-    return splits
-
-
-def _no_labels(path: Path) -> str:
-    if path.is_dir():
-        return f"{path}: to label the recordings, put those of each class in a sub-folder"
-    return f"{path}: no row has a label; call that column 'label', or set data.columns.label=..."
-
-
-def _faults(utterances: Sequence[Utterance], description: str) -> list[InputError]:
-    faults = []
-    for utterance in track(utterances, description):
-        try:
-            with located(utterance.origin or utterance.id):
-                if utterance.label is None:
-                    raise InputError("it has no label")
-            with located(utterance.origin):
-                if isinstance(utterance.source, Audio | Emissions):
-                    utterance.source.load()
-        except InputError as error:
-            faults.append(error)
-    return faults
 
 
 def sample(utterances: list[Utterance], limit: int | None) -> list[Utterance]:

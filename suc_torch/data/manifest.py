@@ -21,10 +21,12 @@ class BadRow(NamedTuple):
     error: InputError
 
 
-def read_input(path: Path, columns: Mapping[str, str] | None = None) -> list[Utterance | BadRow]:
+def read_input(
+    path: Path, columns: Mapping[str, str] | None = None, unique_ids: bool = False
+) -> list[Utterance | BadRow]:
     """Read a manifest, a recording, or a folder of recordings whose sub-folders are the classes.
 
-    No recording is opened yet.
+    No recording is opened yet. With `unique_ids`, a row that repeats an `id` is a bad one.
     """
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
@@ -32,7 +34,7 @@ def read_input(path: Path, columns: Mapping[str, str] | None = None) -> list[Utt
         return list(_read_folder(path))
     if path.suffix.lower() in AUDIO_SUFFIXES:
         return [Utterance(id=str(path), audio=Audio(path))]
-    return _read_manifest(path, columns or {})
+    return _read_manifest(path, columns or {}, unique_ids)
 
 
 def manifest_row(utterance: Utterance) -> dict[str, Any]:
@@ -49,6 +51,11 @@ def manifest_row(utterance: Utterance) -> dict[str, Any]:
             "channel": audio.channel,
         }
     return _without_gaps(row)
+
+
+def describing_fields(row: Row) -> dict[str, Any]:
+    """What the row says about an utterance, apart from its id and its speech."""
+    return {field: parse(row[field], field) for field, parse in _PARSERS.items() if field in row}
 
 
 def _without_gaps(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,9 +82,12 @@ def _read_folder(folder: Path) -> list[Utterance]:
     return utterances
 
 
-def _read_manifest(path: Path, columns: Mapping[str, str]) -> list[Utterance | BadRow]:
+def _read_manifest(
+    path: Path, columns: Mapping[str, str], unique_ids: bool
+) -> list[Utterance | BadRow]:
     alphabet = cache(lambda: Alphabet.from_file(path.with_name("tokens.txt")))
     entries: list[Utterance | BadRow] = []
+    first_rows: dict[str, int] = {}
     for number, row in read_rows(path, columns):
         origin, name = f"{path}, row {number}", str(len(entries) + 1)
         try:
@@ -85,6 +95,8 @@ def _read_manifest(path: Path, columns: Mapping[str, str]) -> list[Utterance | B
                 if isinstance(row, InputError):
                     raise row
                 name = fields.parse_text(row.get("id", _audio_name(row) or name), "id")
+                if unique_ids and "id" in row and first_rows.setdefault(name, number) != number:
+                    raise InputError(f"row {first_rows[name]} has the same id, {name}")
                 entries.append(_parse_row(row, name, origin, path.parent, alphabet))
         except InputError as error:
             entries.append(BadRow(name, error))
@@ -104,9 +116,7 @@ def _parse_row(
 ) -> Utterance:
     if not row.keys() & SOURCE_FIELDS:
         raise InputError(f"it has none of {', '.join(SOURCE_FIELDS)}")
-    parsed: dict[str, Any] = {
-        field: parse(row[field], field) for field, parse in _PARSERS.items() if field in row
-    }
+    parsed = describing_fields(row)
     if "nbest" in row:
         parsed["nbest"] = fields.parse_nbest(row["nbest"])
     elif "emissions" in row:

@@ -1,18 +1,17 @@
 """The rows of CSV, TSV and JSON Lines files, with their columns under our names."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from suc_torch.errors import InputError, located
-from suc_torch.files import read_text
+from suc_torch.files import read_lines
 
 # Each field, and the other names that it often goes by.
 FIELDS = {
@@ -36,6 +35,7 @@ SEPARATORS = ",\t;|"
 MAX_LINES_ABOVE_HEADER = 50
 
 Row = dict[str, Any]
+_Renamed = tuple[tuple[str, str], ...]
 
 
 def read_rows(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[int, Row | InputError]]:
@@ -49,17 +49,11 @@ def read_rows(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[int, Row
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in SPREADSHEET_SUFFIXES:
         raise InputError(f"{path}: save the spreadsheet as 'CSV UTF-8'")
-    lines = io.StringIO(read_text(path), newline=None)
-    renamed = tuple(columns.items())
-    with located(path):
-        yield from (_json_rows if suffix in JSON_SUFFIXES else _csv_rows)(lines, renamed)
+    return (_json_rows if suffix in JSON_SUFFIXES else _csv_rows)(path, tuple(columns.items()))
 
 
-_Renamed = tuple[tuple[str, str], ...]
-
-
-def _json_rows(lines: io.StringIO, renamed: _Renamed) -> Iterator[tuple[int, Row | InputError]]:
-    for number, line in enumerate(lines, 1):
+def _json_rows(path: Path, renamed: _Renamed) -> Iterator[tuple[int, Row | InputError]]:
+    for number, line in enumerate(read_lines(path), 1):
         if line.strip():
             try:
                 yield number, _json_row(line, renamed)
@@ -78,19 +72,22 @@ def _json_row(line: str, renamed: _Renamed) -> Row:
     return _select(list(row.values()), _locate_fields(tuple(row), renamed))
 
 
-def _csv_rows(lines: io.StringIO, renamed: _Renamed) -> Iterator[tuple[int, Row | InputError]]:
-    header_line, separator = _find_header(lines, renamed)
-    lines.seek(0)
-    body = islice(lines, header_line - 1, None)
+def _csv_rows(path: Path, renamed: _Renamed) -> Iterator[tuple[int, Row | InputError]]:
+    lines = read_lines(path)
+    top = list(islice(lines, MAX_LINES_ABOVE_HEADER))
+    with located(path):
+        header_line, separator = _find_header(top, renamed)
+    body = chain(top[header_line - 1 :], lines)
     # Strict, because a stray quote would otherwise swallow the rows after it.
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
     number = header_line
     try:
         header = next(reader)
-        positions = _locate_fields(tuple(header), renamed)
+        with located(path):
+            positions = _locate_fields(tuple(header), renamed)
         for field, column in renamed:
             if field not in positions:
-                raise InputError(f"there is no column {column!r}, which data.columns names")
+                raise InputError(f"{path}: there is no column {column!r}, which data.columns names")
         number = header_line + reader.line_num
         for cells in reader:
             if "".join(cells[len(header) :]).strip():
@@ -101,16 +98,17 @@ def _csv_rows(lines: io.StringIO, renamed: _Renamed) -> Iterator[tuple[int, Row 
             number = header_line + reader.line_num
     except csv.Error as error:
         raise InputError(
-            f'row {number} cannot be read ({error}); a cell that starts with " must end with one'
+            f"{path}, row {number} cannot be read ({error}); "
+            'a cell that starts with " must end with one'
         ) from error
 
 
-def _find_header(lines: io.StringIO, renamed: _Renamed) -> tuple[int, str]:
+def _find_header(lines: Sequence[str], renamed: _Renamed) -> tuple[int, str]:
     """The line and the separator that give the most known columns; titles may stand above it."""
     known = {*FIELDS, *(name for names in FIELDS.values() for name in names)}
     known |= {_plain(column) for _, column in renamed}
     best, most = None, 0
-    for number, line in enumerate(islice(lines, MAX_LINES_ABOVE_HEADER), 1):
+    for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
             with suppress(csv.Error):
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))

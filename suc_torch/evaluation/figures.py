@@ -1,6 +1,10 @@
 """Figures."""
 
+import warnings
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,10 +17,7 @@ MAX_LABEL_LENGTH = 32
 
 def confusion_matrix(evaluation: Evaluation, title: str) -> Figure:
     """Counts of each true and predicted class; of many classes, those in the most errors."""
-    pairs = Counter(
-        (utterance.label or "", prediction.label)
-        for utterance, prediction in zip(evaluation.utterances, evaluation.predictions, strict=True)
-    )
+    pairs = evaluation.confusions
     errors: Counter[str] = Counter()
     for (truth, guess), count in pairs.items():
         errors.update(dict.fromkeys((truth, guess), count * (truth != guess)))
@@ -39,3 +40,46 @@ def confusion_matrix(evaluation: Evaluation, title: str) -> Figure:
         notes.append(f"the {len(labels)} most confused of {len(errors)} classes")
     axes.set(xlabel="Predicted", ylabel="True", title=", ".join([title, *notes]))
     return figure
+
+
+def learning_curves(metrics: Mapping[str, Any]) -> Figure:
+    """The paper's Figures 3 and 4: CER and WER by outer and inner iteration."""
+    rows, best = metrics["iterations"], metrics["best_iteration"]
+    splits = ("dev", "test")
+    rates = [rate for rate in ("cer", "wer") if any(rows[0][s][rate] is not None for s in splits)]
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    for axes, rate in zip(figure.subplots(1, len(rates), squeeze=False)[0], rates, strict=True):
+        for split in splits:
+            if (values := [row[split][rate] for row in rows])[0] is not None:
+                (line,) = axes.plot(values, marker=".", label=split)
+                axes.scatter(
+                    best, values[best], 120, facecolors="none", edgecolors=line.get_color()
+                )
+        for row in rows:
+            if row["inner"] == 1:
+                axes.axvline(row["iteration"] - 0.5, color="grey", linestyle=":", linewidth=0.8)
+        axes.set(xlabel="Inner iterations", ylabel=f"{rate.upper()} %", title=metrics.get("note"))
+        axes.locator_params("x", integer=True)
+        axes.legend()
+    return figure
+
+
+def precision_against_coverage(evaluation: Evaluation, title: str) -> Figure:
+    order = np.argsort([-each.confidence for each in evaluation.predictions], kind="stable")
+    accepted = np.arange(1, len(order) + 1)
+    right = (~np.array(evaluation.wrong)[order]).cumsum()
+    figure = Figure(figsize=(5, 3.2), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(100 * accepted / len(order), 100 * right / accepted)
+    title = ", ".join([title, *speech_note(evaluation.utterances).values()])
+    axes.set(xlabel="Coverage %", ylabel="Precision %", xlim=(0, 100), title=title)
+    axes.grid(alpha=0.3)
+    return figure
+
+
+@contextmanager
+def missing_glyphs_allowed() -> Iterator[None]:
+    """Labels may be in a script that Matplotlib's font lacks; the tables still show them."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        yield

@@ -1,5 +1,6 @@
 """Error rates, in percent. CER is the classification error rate."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypedDict
 
@@ -44,6 +45,12 @@ class Evaluation(NamedTuple):
     def wrong(self) -> list[bool]:
         pairs = zip(self.utterances, self.predictions, strict=True)
         return [truth.label != guess.label for truth, guess in pairs]
+
+    @property
+    def confusions(self) -> Counter[tuple[str, str]]:
+        """How often each true class got each predicted one."""
+        pairs = zip(self.utterances, self.predictions, strict=True)
+        return Counter((truth.label or "", guess.label) for truth, guess in pairs)
 
     @property
     def scores(self) -> Scores:

@@ -6,6 +6,12 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
+SYSTEMS = {
+    "transcripts": "Classifier on transcripts",
+    "cascade": "The same on the 1-best (cascade)",
+    "one_best": "Classifier trained on the 1-best",
+}
+
 
 def result_tables(metrics: Mapping[str, Any]) -> list[Table]:
     """The paper's Tables III and II, from the contents of `metrics.json`."""
@@ -31,12 +37,8 @@ def result_tables(metrics: Mapping[str, Any]) -> list[Table]:
 
     test, baselines = metrics["test"], metrics["baselines"]
     systems = _table(f"Test results{note}", "System", "WER %", "CER %", "p")
-    for name, scores in [
-        ("Classifier on transcripts", baselines["transcripts"]),
-        ("The same on the 1-best (cascade)", baselines["cascade"]),
-        ("Classifier trained on the 1-best", baselines["one_best"]),
-        ("This model", test),
-    ]:
+    compared = {name: baselines[key] for key, name in SYSTEMS.items()}
+    for name, scores in (compared | {"This model": test}).items():
         p_value = f"{scores['p_value']:.2g}" if "p_value" in scores else ""
         systems.add_row(name, _number(scores["wer"]), _number(scores["cer"]), p_value)
     low, high = metrics["test_cer_interval"]

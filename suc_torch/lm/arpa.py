@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from suc_torch.errors import InputError
-from suc_torch.files import read_text, replacing
+from suc_torch.files import read_lines, replacing
 from suc_torch.lm.table import LN_10, NEVER, NgramTable
 from suc_torch.lm.trie import ABSENT, END, ROOT, START, UNKNOWN, Indices, NgramTrie, make_vocabulary
 
@@ -19,7 +19,7 @@ LARGEST_ROUNDING_ERROR = 1e-3
 
 _COUNT = re.compile(r"ngram\s+(\d+)\s*=\s*(\d+)")
 _HEADING = re.compile(r"\\(\d+)-grams:")
-_FIELD = re.compile(r"[^ \t\r]+")  # Not str.split: a word may hold a no-break space.
+_FIELD = re.compile(r"[^ \t]+")  # Not str.split: a word may hold a no-break space.
 
 
 @dataclass
@@ -107,7 +107,7 @@ def _arpa_lines(table: NgramTable) -> Iterator[str]:
 
 
 def _parse(path: Path) -> tuple[list[str], list[_Section]]:
-    lines = enumerate((line.strip(" \t\r") for line in read_text(path).split("\n")), 1)
+    lines = enumerate((line.strip(" \t\n") for line in read_lines(path)), 1)
     if not any(line == "\\data\\" for _, line in lines):
         raise InputError(f"{path}: this is not an ARPA file; it has no \\data\\ line")
     promised: dict[int, int] = {}

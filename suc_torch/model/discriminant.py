@@ -115,3 +115,29 @@ def class_scores(discriminants: Tensor, rule: DecisionRule) -> Tensor:
         (lists, classes) The decision is the class with the highest score.
     """
     return discriminants.amax(dim=1) if rule == "max" else discriminants.logsumexp(dim=1)
+
+
+def pair_positions(discriminants: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Give each list's label its best hypothesis, then keep taking the best pair of those left.
+
+    Args:
+        discriminants: (lists, hypotheses, classes), with -inf where a list is padded.
+        labels: (lists,)
+
+    Returns:
+        Each pair's `hypothesis × classes + class`, and whether the list had one left to give;
+        both (lists, pairs).
+    """
+    _, hypotheses, classes = discriminants.shape
+    rows = torch.arange(len(labels), device=labels.device)
+    left = discriminants.detach().clone()
+    hypothesis, label = left[rows, :, labels].argmax(dim=1), labels
+    chosen, found = [hypothesis * classes + label], [torch.ones_like(labels, dtype=torch.bool)]
+    for _ in range(min(hypotheses, classes) - 1):
+        left[rows, hypothesis] = -torch.inf
+        left[rows, :, label] = -torch.inf
+        best, position = left.flatten(1).max(dim=1)
+        hypothesis, label = position // classes, position % classes
+        chosen.append(position)
+        found.append(best > -torch.inf)
+    return torch.stack(chosen, dim=1), torch.stack(found, dim=1)

@@ -15,7 +15,7 @@ from suc_torch.data.numerals import check_language
 from suc_torch.data.synthesis import with_speech
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
-from suc_torch.files import read_text
+from suc_torch.files import read_lines
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.training.settings import EncoderSettings, MaxEntSettings, TrainSettings
 
@@ -33,7 +33,7 @@ def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device)
     # Whatever can fail quickly does so before the long stages.
     _check_settings(corpus, settings)
     lm = NgramLM.from_arpa(settings.lm.arpa, lowercase=True) if settings.lm.arpa else None
-    lines = read_text(settings.lm.text).splitlines() if settings.lm.text else []
+    lines = list(read_lines(settings.lm.text)) if settings.lm.text else []
     if settings.decoder.name == "torchaudio":
         check_torchaudio_decoder((lm or settings.lm).order, settings.decoder.spelling_cost)
     acoustic_model = AcousticModel(settings.acoustic_model, language=settings.language)

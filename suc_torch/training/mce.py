@@ -8,6 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from suc_torch.model.discriminant import pair_positions
+
 # β is the mean of those α·d of a class that are no further than this from 0.
 CONFUSABLE = 1.0
 
@@ -20,26 +22,9 @@ class Contest(NamedTuple):
 
 
 def pair(discriminants: Tensor, labels: Tensor) -> Contest:
-    """Give the true class its best hypothesis, then keep taking the best pair of those left.
-
-    Args:
-        discriminants: (B, N, M), with -inf where a list is padded.
-        labels: (B,)
-    """
-    _, hypotheses, classes = discriminants.shape
-    rows = torch.arange(len(labels), device=labels.device)
-    left = discriminants.detach().clone()
-    hypothesis, label = left[rows, :, labels].argmax(dim=1), labels
-    chosen, found = [hypothesis * classes + label], [torch.ones_like(labels, dtype=torch.bool)]
-    for _ in range(min(hypotheses, classes) - 1):
-        left[rows, hypothesis] = -torch.inf
-        left[rows, :, label] = -torch.inf
-        best, position = left.flatten(1).max(dim=1)
-        hypothesis, label = position // classes, position % classes
-        chosen.append(position)
-        found.append(best > -torch.inf)
-    pairs = discriminants.flatten(1).gather(1, torch.stack(chosen, dim=1))
-    pairs = pairs.masked_fill(~torch.stack(found, dim=1), -torch.inf)
+    """The paper's contest: see `pair_positions`."""
+    positions, found = pair_positions(discriminants, labels)
+    pairs = discriminants.flatten(1).gather(1, positions).masked_fill(~found, -torch.inf)
     return Contest(pairs[:, 0], pairs[:, 1:])
 
 

@@ -1,6 +1,5 @@
 """What a finished run leaves in its folder."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,14 +9,17 @@ from pytorch_lightning.loggers import TensorBoardLogger
 from suc_torch.data.corpus import Corpus
 from suc_torch.data.manifest import manifest_row
 from suc_torch.data.utterance import Utterance
-from suc_torch.evaluation.figures import confusion_matrix
+from suc_torch.evaluation.figures import confusion_matrix, missing_glyphs_allowed
 from suc_torch.evaluation.metrics import Evaluation, evaluate, speech_note
 from suc_torch.evaluation.rejection import require_precision
+from suc_torch.evaluation.report import write_report
 from suc_torch.evaluation.significance import error_interval, paired_p_value
 from suc_torch.files import replacing, write_json, write_json_lines
 from suc_torch.model.model import Model
 from suc_torch.model.storage import save
 from suc_torch.training.baselines import Baseline
+from suc_torch.training.diagnosis import moved_ngrams, suspect_labels
+from suc_torch.training.experts import Examples
 from suc_torch.training.folder import RunFolder
 from suc_torch.training.selection import DevSelection
 
@@ -27,6 +29,7 @@ class Outcome(NamedTuple):
 
     model: Model
     corpus: Corpus
+    train: Examples
     dev: Evaluation
     baselines: dict[str, Baseline]
     selection: DevSelection
@@ -35,7 +38,7 @@ class Outcome(NamedTuple):
 def write_results(
     outcome: Outcome, target_precision: float | None, folder: RunFolder, board: TensorBoardLogger
 ) -> dict[str, Any]:
-    model, corpus, dev, baselines, selection = outcome
+    model, corpus, train, dev, baselines, selection = outcome
     rejection = None
     if target_precision is not None:
         rejection = require_precision(model, target_precision)
@@ -60,7 +63,13 @@ def write_results(
         "best_iteration": selection.best_iteration,
         "iterations": selection.iterations,
     }
-    write_json_lines(folder.path / "predictions.jsonl", (test if corpus.test else dev).rows())
+    split, shown = ("test", test) if corpus.test else ("dev", dev)
+    write_json_lines(folder.path / "predictions.jsonl", shown.rows())
+    found = {
+        "suspects": suspect_labels(corpus.train, train, model.labels),
+        "moved": moved_ngrams(model),
+    }
+    write_report(folder.path / "report.html", model, metrics, split, shown, **found)
     _keep_synthetic_speech(corpus.test, folder)
     _show_on_board(board, {"dev": dev, "test": test}, folder, selection.best_iteration)
     folder.write_config(folder.path)
@@ -83,8 +92,7 @@ def _show_on_board(
     finals, settings = {}, folder.flat_config
     for name, evaluation in splits.items():
         if evaluation.utterances:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            with missing_glyphs_allowed():
                 figure = confusion_matrix(evaluation, name.title())
                 board.experiment.add_figure(f"{name}/confusion", figure, iteration, close=False)
             finals[f"chosen/{name}_cer"] = evaluation.scores["cer"]

@@ -62,7 +62,7 @@ def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[st
         features = list_features(examples, model.list_expert.features.sharpness)
         model.list_expert = fit_list_expert(examples, features, len(model.labels))
         model.acoustic_expert = fit_acoustic_expert(examples, start.ridge, len(model.labels))
-    outcome = Outcome(model, corpus, dev, baselines, selection)
+    outcome = Outcome(model, corpus, start.train, dev, baselines, selection)
     return write_results(outcome, settings.target_precision, folder, board)
 
 

@@ -98,7 +98,7 @@ class TrainSettings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     target_precision: Annotated[float, Field(gt=0, lt=1)] | None
     cache_dir: UserPath
-    speak: bool
+    speak: bool = False
     acoustic_model: str
     language: str
     lm: LanguageModelSettings

@@ -1,3 +1,7 @@
 # @package _global_
 data:
-  corpus: suc_torch.data.corpora.atis.load
+  # A folder with the LDC's ATIS2 and ATIS3 discs. Without one, the speech is synthetic.
+  audio_root: null
+  corpus:
+    _target_: suc_torch.data.corpora.atis.load
+    audio_root: ${data.audio_root}

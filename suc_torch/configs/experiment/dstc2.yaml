@@ -1,3 +1,4 @@
 # @package _global_
 data:
-  corpus: suc_torch.data.corpora.dstc2.load
+  corpus:
+    _target_: suc_torch.data.corpora.dstc2.load

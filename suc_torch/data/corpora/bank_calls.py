@@ -7,7 +7,8 @@ to try the pipeline on, not to measure it.
 from dataclasses import replace
 from pathlib import Path
 
-from suc_torch.data.corpus import Corpus, read_labelled
+from suc_torch.data.corpus import Corpus
+from suc_torch.data.labelled import read_labelled
 
 
 def load(data_root: Path) -> Corpus:

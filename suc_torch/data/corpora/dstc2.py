@@ -12,7 +12,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from suc_torch.data.corpora.download import fetch_missing
-from suc_torch.data.corpus import Corpus, read_labelled
+from suc_torch.data.corpus import Corpus
+from suc_torch.data.labelled import read_labelled
 from suc_torch.data.tables import Row
 from suc_torch.errors import InputError, first_line
 from suc_torch.files import write_json_lines

@@ -1,0 +1,24 @@
+defaults:
+  - common
+  - _self_
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+# kaldi, espnet, google, azure, amazon or deepgram
+format: ???
+input: ???
+# A table with id and label, and perhaps text, context and speaker.
+labels: null
+# The caller's channel, from 0, in a service's output.
+channel: null
+# For Kaldi's N-best lists: the score is -(lm_cost + acoustic_scale * ac_cost).
+acoustic_scale: 0.1
+
+hydra:
+  help:
+    header: |-
+      Print another tool's output as a JSON Lines manifest.
+
+        suc convert format=espnet input=decode_dir labels=labels.csv > calls.jsonl
+
+      Formats: kaldi (a data folder or N-best lists), espnet, google, azure, amazon, deepgram

@@ -1,0 +1,9 @@
+# What the commands that answer row by row share.
+defaults:
+  - saved_model
+  - _self_
+
+# A recording, a folder of recordings, or a manifest.
+input: ???
+# The caller's channel, from 0, in recordings that name none.
+channel: null

@@ -1,0 +1,96 @@
+"""`report.html`: one file that needs no other."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from suc_torch.evaluation import figures
+from suc_torch.evaluation.metrics import Evaluation, percent
+from suc_torch.evaluation.tables import SYSTEMS
+from suc_torch.files import write_text
+from suc_torch.model.model import Model
+
+ERRORS_SHOWN = 20
+HYPOTHESES_SHOWN = 10
+
+
+def write_report(
+    path: Path, model: Model, metrics: Mapping[str, Any], split: str, shown: Evaluation, **more: Any
+) -> None:
+    """`shown` was measured on `split`; `more` has the template's `suspects` and `moved`."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = lambda value: "–" if value is None else f"{value:.2f}"
+    pictures = {}
+    if shown.utterances:
+        pictures = {
+            "iterations": _data_url(figures.learning_curves(metrics)),
+            "confusion": _data_url(figures.confusion_matrix(shown, split.title())),
+            "coverage": _data_url(figures.precision_against_coverage(shown, split.title())),
+        }
+    page = environment.get_template("report.html.jinja").render(
+        metrics=metrics,
+        split=split,
+        systems=SYSTEMS,
+        pictures=pictures,
+        classes=_classes(shown),
+        errors=_worst_errors(model, shown),
+        **more,
+    )
+    write_text(path, page)
+
+
+def _data_url(figure: Figure) -> str:
+    """As an image, no text in it can become part of the page."""
+    content = io.BytesIO()
+    with figures.missing_glyphs_allowed():
+        figure.savefig(content, format="png", dpi=150)
+    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def _classes(shown: Evaluation) -> list[dict[str, Any]]:
+    pairs = shown.confusions
+    actual: Counter[str] = Counter()
+    predicted: Counter[str] = Counter()
+    mistaken_for: dict[str, str] = {}
+    for (truth, guess), count in pairs.most_common():
+        actual[truth] += count
+        predicted[guess] += count
+        if truth != guess:
+            mistaken_for.setdefault(truth, f"{guess} ({count})")
+    rows = [
+        {
+            "label": label,
+            "utterances": actual[label],
+            "errors": actual[label] - pairs[label, label],
+            "recall": percent(pairs[label, label], actual[label]),
+            "precision": percent(pairs[label, label], predicted[label]),
+            "mistaken_for": mistaken_for.get(label, ""),
+        }
+        for label in sorted(actual | predicted)
+    ]
+    return sorted(rows, key=lambda row: row["errors"] or 0, reverse=True)
+
+
+def _worst_errors(model: Model, shown: Evaluation) -> list[dict[str, Any]]:
+    """Those that the model was surest of."""
+    pairs = zip(shown.utterances, shown.predictions, strict=True)
+    wrong = [pair for pair in pairs if pair[0].label != pair[1].label]
+    wrong = sorted(wrong, key=lambda pair: -pair[1].confidence)[:ERRORS_SHOWN]
+    return [
+        {"row": row, "prediction": prediction, "nbest": (heard.nbest or [])[:HYPOTHESES_SHOWN]}
+        for (row, prediction), heard in zip(
+            wrong, model.recogniser([row for row, _ in wrong]), strict=True
+        )
+    ]

@@ -1,0 +1,114 @@
+"""POST /predict and GET /health."""
+
+import asyncio
+import io
+import json
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.responses import JSONResponse
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from suc_torch.data.audio import Waveform
+from suc_torch.data.codecs import read_samples
+from suc_torch.data.fields import parse_channel
+from suc_torch.errors import InputError
+from suc_torch.model.model import Model, Prediction
+
+MAX_RECORDING_BYTES = 64 * 2**20
+MAX_JSON_BYTES = 2**20
+
+
+def make_app(model: Model) -> FastAPI:
+    app = FastAPI(title="suc-torch", openapi_url=None)
+    # The model works on one request at a time, with all its cores, off the event loop.
+    worker = ThreadPoolExecutor(max_workers=1)
+    worker.submit(_warm_up, model).result()
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        return {"status": "ok", "classes": len(model.labels)}
+
+    @app.post("/predict")
+    async def predict(request: Request) -> JSONResponse:
+        try:
+            fields, recording = await _read(request)
+            prediction = await asyncio.wrap_future(
+                worker.submit(_predict, model, fields, recording)
+            )
+        except InputError as error:
+            raise HTTPException(422, str(error)) from error
+        return JSONResponse(prediction.as_dict())
+
+    return app
+
+
+def _warm_up(model: Model) -> None:
+    """Load and compile what a recording needs, if the model was trained on recordings."""
+    if model.recogniser.acoustic_model.pinned_revision:
+        model.predict(np.zeros(8000), sample_rate=8000)
+
+
+async def _read(request: Request) -> tuple[Mapping[str, Any], bytes | None]:
+    """The request's fields, and its recording if it has one."""
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == "multipart/form-data":
+        return await _read_form(request)
+    limit = MAX_JSON_BYTES if kind.endswith("json") else MAX_RECORDING_BYTES
+    body = b"".join([chunk async for chunk in _at_most(limit, request)])
+    # `curl -d` sends JSON under another type, and no recording starts with a brace.
+    if not (kind.endswith("json") or body.lstrip().startswith(b"{")):
+        return request.query_params, body
+    if len(body) > MAX_JSON_BYTES:
+        raise _too_large(MAX_JSON_BYTES)
+    try:
+        fields = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise InputError("the body is not valid JSON") from error
+    if not isinstance(fields, dict):
+        raise InputError('the body must be a JSON object, such as {"text": "pay my bill"}')
+    return fields, None
+
+
+async def _read_form(request: Request) -> tuple[Mapping[str, Any], bytes | None]:
+    stream: Any = _at_most(MAX_RECORDING_BYTES, request)
+    try:
+        form = await MultiPartParser(request.headers, stream, max_files=1).parse()
+    except (MultiPartException, ValueError) as error:
+        raise InputError(f"the form cannot be read: {error}") from error
+    fields = {name: value for name, value in form.items() if isinstance(value, str)}
+    uploads = [await value.read() for value in form.values() if not isinstance(value, str)]
+    await form.close()
+    return {**request.query_params, **fields}, uploads[0] if uploads else None
+
+
+async def _at_most(limit: int, request: Request) -> AsyncIterator[bytes]:
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise _too_large(limit)
+    size = 0
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > limit:
+            raise _too_large(limit)
+        yield chunk
+
+
+def _too_large(limit: int) -> HTTPException:
+    return HTTPException(413, f"the request is over the limit, {limit // 2**20} MiB")
+
+
+def _predict(model: Model, fields: Mapping[str, Any], recording: bytes | None) -> Prediction:
+    context = fields.get("context")
+    if recording is not None:
+        channel = parse_channel(fields["channel"]) if "channel" in fields else None
+        samples, rate = Waveform.from_array(*read_samples(io.BytesIO(recording)), channel)
+        return model.predict(samples, sample_rate=rate, context=context)
+    if fields.get("nbest") is not None:
+        return model.predict(nbest=fields["nbest"], context=context)
+    if fields.keys() & {"audio", "emissions"}:
+        raise InputError("upload the recording itself; a path or a URL is never opened")
+    if fields.get("text") is None:
+        raise InputError("send a recording, or JSON with 'nbest' or 'text'")
+    return model.predict(text=fields["text"], context=context)
