@@ -6,11 +6,12 @@ import pytest
 import torch
 
 import suc_torch
-from suc_torch import NgramLM
+from suc_torch import Hypothesis, NgramLM
 from suc_torch.asr.recogniser import DecoderSettings, Recogniser
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Utterance
+from suc_torch.model.experts import AcousticExpert
 from suc_torch.model.lists import clean
 from suc_torch.training.folds import decode_folds, make_folds
 from tests.builders import SENTENCES, TOKENS, emissions_of, misheard_rows, write_jsonl
@@ -117,3 +118,20 @@ def test_any_script_with_ragged_lists(train, tmp_path):
     model = suc_torch.load(tmp_path / "run")
     new = ["払いたい", "付款", "ОПЛАТИТЬ", "الإلغاء", "रद्द", "ยกเลิก"]
     assert [model.predict(text=text).label for text in new] == ["支払い"] * 3 + ["إلغاء"] * 3
+
+
+def test_text_alone_leaves_the_lm_as_it_was(train, tmp_path):
+    rows = [{"text": text, "label": label} for text, label in SENTENCES]
+    train(f"data.train={write_jsonl(tmp_path / 'a.jsonl', rows)}", "recipe.batch_size=8")
+    state = torch.load(tmp_path / "run/checkpoints/last.ckpt", weights_only=True)["state_dict"]
+    before, after = (state[f"discriminant.{name}log_probs"] for name in ("initial_", "lm."))
+    torch.testing.assert_close(after, before, atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("am_score", "rejected"), [(-1.0, False), (-9.0, True)])
+def test_the_acoustic_expert_answers_where_the_lm_prefers_silence(run_dir, am_score, rejected):
+    model = suc_torch.load(run_dir)
+    model.acoustic_expert = AcousticExpert(np.zeros((2, 3), np.float32))
+    nbest = [Hypothesis("", -5.0, am_score=-5.0), Hypothesis("zzzzzzzz", -30.0, am_score=am_score)]
+    (prediction,) = model.predict_all([Utterance("", nbest=nbest, states=np.ones(1, np.float32))])
+    assert (prediction.text, prediction.rejected) == ("", rejected)

@@ -39,6 +39,12 @@ class CleanList(NamedTuple):
     prompt: str
     states: NDArray[np.float32] | None
 
+    @property
+    def sounds_like_words(self) -> bool:
+        """Whether some words fit the sound better than silence does, whatever the LM says."""
+        scores = self.acoustic or self.totals
+        return bool(self.texts[scores.index(0)])
+
 
 def clean(
     utterance: Utterance, normalise: Callable[[str], str], limit: int | None = None

@@ -160,10 +160,13 @@ class Model:
         confidences = np.take_along_axis(probabilities, rankings, axis=1)
         winners = np.take_along_axis(opinions.winners, rankings[:, :1], axis=1)[:, 0]
         predictions = []
-        for each, winner, ranking, row in zip(
-            lists, winners.tolist(), rankings.tolist(), confidences.tolist(), strict=True
+        columns = (winners, rankings, confidences, opinions.has_audio)
+        for each, winner, ranking, row, has_audio in zip(
+            lists, *(column.tolist() for column in columns), strict=True
         ):
             best, *others = map(Alternative, map(self.labels.__getitem__, ranking), row)
-            rejected = not each.texts[winner] or best.confidence < self.threshold
+            # The acoustic expert needs no words, so long as something like one was said.
+            silent = not (each.texts[winner] or (has_audio and each.sounds_like_words))
+            rejected = silent or best.confidence < self.threshold
             predictions.append(Prediction(*best, rejected, each.originals[winner], tuple(others)))
         return predictions

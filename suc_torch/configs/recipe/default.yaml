@@ -10,6 +10,8 @@ optimizer:
   _target_: torch.optim.Adam
   _partial_: true
   fused: true
+  # With a smaller one, the rounding error of a gradient that should be 0 becomes a full step.
+  eps: 1.0e-4
 lm_step: 0.01
 classifier_step: ${classifier.suits.step}
 weights_step: 0.003
