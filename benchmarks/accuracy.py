@@ -53,7 +53,7 @@ ABLATIONS = {
     "Default": ([], ABLATED),
     "No joint training: the experts alone": (["recipe.outer_iterations=0"], ABLATED),
     "1-best only": (["recipe.hypotheses=1"], ABLATED),
-    "No context": (["data.columns.context=none"], [DSTC2]),
+    "No context": (["data.columns.context=null"], [DSTC2]),
     "Closed vocabulary": (["decoder.spelling_cost=null"], [ATIS]),
     "No experts": (ALONE, ABLATED),
     "No experts, LM frozen": ([*ALONE, "recipe.lm_step=0"], ABLATED),

@@ -7,6 +7,8 @@ import soundfile
 from suc_torch import InputError
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.cache import hear_all
+from suc_torch.asr.tones import is_only_tones
+from suc_torch.asr.whisper import cut_at_pauses
 from suc_torch.data.audio import Audio, Waveform
 from suc_torch.data.utterance import Utterance
 from tests.builders import tone
@@ -36,7 +38,7 @@ def test_the_alphabet_comes_from_the_checkpoint(model):
     assert "".join(alphabet.letters) == "abcdefghijklmnopqrstuvwxyz'"
 
 
-@pytest.mark.parametrize(("seconds", "rate"), [(2, 8000), (2, 44_100), (61, 16_000), (0.001, 8000)])
+@pytest.mark.parametrize(("seconds", "rate"), [(2, 8000), (2, 44_101), (61, 16_000), (0.001, 8000)])
 def test_fifty_frames_a_second_at_any_rate_and_length(model, seconds, rate):
     log_probs = model(Waveform(tone(seconds, rate), rate)).words.load()
     assert len(log_probs) == pytest.approx(50 * max(seconds, 1), abs=4)
@@ -78,3 +80,16 @@ def test_a_changed_checkpoint_is_another_model(model, tiny_checkpoint, tmp_path)
 def test_a_folder_that_is_no_checkpoint(tmp_path):
     with pytest.raises(InputError, match="cannot load acoustic_model="):
         AcousticModel(str(tmp_path)).check()
+
+
+def test_key_tones_are_heard_as_silence_and_a_hum_is_not(model):
+    keys = np.tile(tone(0.2, hertz=697, stop=0.1) + tone(0.2, hertz=1209, stop=0.1), 8)
+    heard, silence = (model(Waveform(each, 16_000)).states for each in (keys, 0 * keys))
+    np.testing.assert_array_equal(heard, silence)
+    assert not is_only_tones(Waveform(tone(hertz=220), 16_000))
+
+
+def test_whisper_pieces_end_at_pauses():
+    samples = np.ones(7000, np.float32)
+    samples[2500:2510] = samples[5205:5215] = 0
+    assert [len(piece) for piece in cut_at_pauses(samples, longest=3000)] == [2505, 2705, 1790]

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import av
 import numpy as np
 import pytest
@@ -70,8 +72,8 @@ def test_a_recording_past_the_limit(tmp_path, monkeypatch):
         Audio(tmp_path / "a.wav").load()
 
 
-def encode(path, codec, samples, rate):
-    with av.open(path, "w") as container:
+def encode(path, codec, samples, rate, **options):
+    with av.open(path, "w", **options) as container:
         stream = container.add_stream(codec, rate=rate, layout="mono")
         frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
         frame.sample_rate = rate
@@ -125,3 +127,17 @@ def test_a_playlist_does_not_open_the_files_that_it_names(tmp_path, monkeypatch)
     (tmp_path / "a.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
     with pytest.raises(InputError, match="cannot be read as audio"):
         Audio(tmp_path / "a.wav").load()
+
+
+@pytest.mark.parametrize(("kind", "codec"), [("mp3", "libmp3lame"), ("flac", "flac")])
+def test_a_file_written_as_a_stream_is_read_whole(tmp_path, kind, codec):
+    loud_then_silent = np.random.default_rng(0).normal(0, 0.2, 96_000) * (np.arange(96_000) < 8000)
+    with (tmp_path / "a.wav").open("wb") as file:
+        pipe = SimpleNamespace(write=file.write)
+        encode(pipe, codec, loud_then_silent.astype(np.float32), 16_000, format=kind)
+    assert len(Audio(tmp_path / "a.wav").load().samples) == pytest.approx(96_000, abs=2000)
+
+
+def test_a_name_too_long_is_a_fault_like_any_other(tmp_path):
+    with pytest.raises(InputError, match=r"too long|no such file"):
+        Audio(tmp_path / ("x" * 300)).load()

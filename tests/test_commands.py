@@ -126,6 +126,7 @@ def test_a_checkpoint_folder_as_the_acoustic_model(suc, train, tiny_checkpoint, 
         (["overwrite=true", "recipe=paper", "recipe.loss.eta=0"], "eta=0: input should be greater"),
         (["overwrite=true", "trainer.speed=9"], "trainer: .*'speed'"),
         (["overwrite=true", "data.limit=1"], "two classes or more"),
+        (["overwrite=true", "trainer.precision=64"], "precision must be 32"),
         (["resume=true", "seed=5"], "it began with seed=0, not 5"),
     ],
 )
@@ -146,3 +147,32 @@ def test_each_job_of_a_sweep_has_its_folder(suc, emission_corpus, tmp_path):
     sweep = ["recipe=paper,default", "trainer.max_epochs=1", f"output_dir={tmp_path}"]
     suc("train", "--multirun", *emission_corpus, *sweep)
     assert sorted(path.parent.name for path in tmp_path.glob("*/metrics.json")) == ["0", "1"]
+
+
+def test_a_run_is_not_resumed_on_changed_data(train, tmp_path):
+    path = write_jsonl(tmp_path / "a.jsonl", misheard_rows())
+    first = train(f"data.train={path}", "recipe.outer_iterations=0")
+    assert train(f"data.train={path}", "recipe.outer_iterations=0", "resume=true") == first
+    path.write_text(path.read_text().replace('"label": "pay"', '"label": "zz"'))
+    with pytest.raises(SystemExit, match="the data has changed"):
+        train(f"data.train={path}", "resume=true")
+
+
+def test_resuming_needs_the_runs_folder(suc):
+    with pytest.raises(SystemExit, match="needs the output_dir="):
+        suc("train", "resume=true")
+
+
+def test_the_users_own_files_are_not_replaced(train, emission_corpus, tmp_path):
+    (tmp_path / "config.yaml").write_text("mine")
+    with pytest.raises(SystemExit, match=r"config\.yaml would be replaced"):
+        train(*emission_corpus, name=".")
+
+
+def test_mixed_precision(train, emission_corpus):
+    assert (
+        train(*emission_corpus, "trainer.precision=bf16-mixed", "trainer.max_epochs=1")["test"][
+            "cer"
+        ]
+        < 20
+    )

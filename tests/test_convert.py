@@ -133,6 +133,8 @@ def test_two_speaking_channels_need_a_choice(convert):
     assert convert("deepgram", files, "channel=1")[0]["nbest"] == [{"text": "pay"}]
     with pytest.raises(SystemExit, match="several channels"):
         convert("deepgram", files)
+    with pytest.raises(SystemExit, match="no channel 2; counting from 0"):
+        convert("deepgram", files, "channel=2")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from suc_torch import Hypothesis, InputError, files
-from suc_torch.data import labelled
+from suc_torch.data import emissions, labelled
 from suc_torch.data.audio import Audio
 from suc_torch.data.corpus import sample, split_off_dev
 from suc_torch.data.labelled import read_labelled
@@ -182,3 +182,35 @@ def test_warnings_about_leaks_and_label_case(tmp_path, monkeypatch):
     read_labelled({split: tmp_path / f"{split}.csv" for split in ("train", "test")})
     assert "1 test recording(s) are also in train" in warnings[0]
     assert "'Yes' and 'yes' differ only in case" in warnings[1]
+
+
+def test_folder_layouts(tmp_path):
+    for name in ("set/train/pay/a.wav", "set/test/pay/b.wav", "elsewhere/c.wav"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        soundfile.write(tmp_path / name, tone(), 16_000)
+    with pytest.raises(InputError, match="its sub-folders are splits"):
+        read_labelled({"train": tmp_path / "set"})
+    (tmp_path / "set/train/play").symlink_to(tmp_path / "elsewhere")
+    assert [row.label for row in read_input(tmp_path / "set/train")] == ["pay", "play"]
+    (tmp_path / "set/metadata.csv").write_text("file_name,label\ntrain/pay/a.wav,bills\n")
+    assert [row.label for row in read_input(tmp_path / "set")] == ["bills"]
+
+
+def test_a_default_channel_and_an_ignored_column(tmp_path):
+    (tmp_path / "a.csv").write_text("audio,channel\na.wav,0\nb.wav,\n")
+    assert [row.audio.channel for row in read_input(tmp_path / "a.csv", channel=1)] == [0, 1]
+    (tmp_path / "a.csv").write_text("audio,channel\na.wav,phone\n")
+    assert read_input(tmp_path / "a.csv", {"channel": None})[0].audio.channel is None
+
+
+def test_nan_is_an_empty_cell(tmp_path):
+    (row,) = read(tmp_path, '{"label": "NaN", "text": NaN, "nbest": []}', "a.jsonl")
+    assert (row.label, row.text) == ("NaN", None)
+
+
+def test_emissions_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(emissions, "MAX_BYTES", 500)
+    (tmp_path / "tokens.txt").write_text("\n".join(TOKENS))
+    np.savez_compressed(tmp_path / "all.npz", a=emissions_of("hello"))
+    with pytest.raises(InputError, match="may take"):
+        read(tmp_path, "id,emissions,label\na,all.npz,x\n")

@@ -40,8 +40,9 @@ def test_text_is_fitted_to_the_alphabet():
 
 def test_numbers_follow_the_language():
     assert Normaliser("de")("Gleis 12") == "gleis zwölf"
-    with pytest.raises(InputError, match="language=xx"):
-        Normaliser("xx")
+    assert Normaliser("sw")("Basi 12.") == "basi 12"
+    with pytest.raises(InputError, match="language=German"):
+        Normaliser("German")
 
 
 @given(st.text(max_size=30) | st.text("019$£,.:% stnd<>[]'", max_size=20))

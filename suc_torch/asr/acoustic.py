@@ -1,15 +1,18 @@
 """The acoustic model: a character-level CTC checkpoint, or Whisper."""
 
 import hashlib
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torchaudio.functional import resample
 
 from suc_torch.asr.ctc import hear_ctc, read_alphabet
 from suc_torch.asr.hearing import Hearing
+from suc_torch.asr.tones import is_only_tones
 from suc_torch.asr.whisper import hear_whisper, whisper_prompt
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.audio import Waveform
@@ -76,7 +79,11 @@ class AcousticModel:
 
     def __call__(self, waveform: Waveform) -> Hearing:
         rate, network = self._extractor.sampling_rate, self._network
-        samples = resample(torch.tensor(waveform.samples), waveform.sample_rate, rate).numpy()
+        # The filter grows with the terms of the ratio: 44,101 Hz would take gigabytes.
+        ratio = Fraction(waveform.sample_rate, rate).limit_denominator(1000)
+        samples = resample(torch.tensor(waveform.samples), *ratio.as_integer_ratio()).numpy()
+        if is_only_tones(waveform):
+            samples = np.zeros_like(samples)
         with torch.inference_mode():
             if self.alphabet:
                 return hear_ctc(samples, network, self._extractor, self.alphabet)

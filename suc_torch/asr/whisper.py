@@ -1,5 +1,6 @@
 """Whisper, as a source of scored N-best lists."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from suc_torch.precision import mixed_precision
 BEAM_SIZE = 5
 SAMPLES_PER_FRAME = 320
 # Faster than anyone speaks; it ends the loops that Whisper can fall into.
-MAX_TOKENS_PER_SECOND = 8
+# Other scripts take several tokens a letter.
+MAX_TOKENS_PER_SECOND = {"en": 8, "other": 30}
+MAX_TOKENS = 440
 # Whisper's authors take a window for silence above this probability of its no-speech token.
 NO_SPEECH = 0.6
 
@@ -33,12 +36,13 @@ def whisper_prompt(generation: Any, language: str) -> list[int]:
 def hear_whisper(
     samples: NDArray[np.float32], network: Any, extractor: Any, tokenizer: Any, language: str
 ) -> Hearing:
-    """A long recording is cut into windows of equal length, whose lists are joined."""
+    """A long recording is cut at pauses, and the lists of its pieces are joined."""
+    pace = MAX_TOKENS_PER_SECOND.get(language[:2], MAX_TOKENS_PER_SECOND["other"])
     joined, states = [Hypothesis("", score=0.0)], []
-    for piece in np.array_split(samples, -(-len(samples) // extractor.n_samples)):
+    for piece in cut_at_pauses(samples, extractor.n_samples):
         inputs = extractor(piece, sampling_rate=extractor.sampling_rate, return_tensors="pt")
         features = inputs.input_features.to(network.device)
-        length = 4 + round(MAX_TOKENS_PER_SECOND * len(piece) / extractor.sampling_rate)
+        length = min(MAX_TOKENS, 4 + round(pace * len(piece) / extractor.sampling_rate))
         with mixed_precision(network.device):
             encoded = network.get_encoder()(features, output_hidden_states=True)
             found = _search(network, encoded.last_hidden_state, tokenizer, language, length)
@@ -52,6 +56,17 @@ def hear_whisper(
         ]
         joined = sorted(pairs, key=lambda each: -(each.score or 0))[:BEAM_SIZE]
     return Hearing(joined, pool_states(torch.cat(states)))
+
+
+def cut_at_pauses(samples: NDArray[np.float32], longest: int) -> Iterator[NDArray[np.float32]]:
+    """Each piece ends at the quietest moment of the last third that it could have."""
+    moment = longest // 300
+    while len(samples) > longest:
+        starts = np.arange(2 * longest // 3, longest - moment, moment)
+        loudness = np.abs(samples[starts[:, None] + np.arange(moment)]).sum(axis=1)
+        piece, samples = np.split(samples, [starts[loudness.argmin()] + moment // 2])
+        yield piece
+    yield samples
 
 
 def _search(network: Any, encoded: Tensor, tokenizer: Any, language: str, length: int) -> NBest:

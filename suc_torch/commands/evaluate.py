@@ -28,7 +28,7 @@ def run(config: DictConfig) -> None:
     if folder and any((folder / name).exists() for name in (METRICS, PREDICTIONS)):
         raise InputError(f"{folder} already holds results; choose another output_dir")
     model = options.load_model()
-    test = options.data.read({"test": options.data.test})["test"]
+    test = options.data.read({"test": options.data.test}, options.channel)["test"]
     test = hear_all(test, model.recogniser.acoustic_model, options.cache_dir)
 
     evaluation = evaluate(model, test)

@@ -1,5 +1,6 @@
 """From a Hydra config to checked, typed values."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import torch
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
 
 from suc_torch.data.labelled import read_labelled
 from suc_torch.data.utterance import Utterance
@@ -19,6 +20,8 @@ from suc_torch.files import UserPath
 from suc_torch.model.model import Model
 from suc_torch.model.storage import load
 
+log = logging.getLogger(__name__)
+
 Settings = TypeVar("Settings", bound=BaseModel)
 
 
@@ -27,23 +30,31 @@ class Options(BaseModel):
 
 
 class DataOptions(Options):
-    columns: dict[str, str]
+    columns: dict[str, str | None]
     limit: PositiveInt | None = None
     synthetic: bool = False
 
-    def read(self, paths: Mapping[str, Path | None]) -> dict[str, list[Utterance]]:
+    def read(
+        self, paths: Mapping[str, Path | None], channel: int | None
+    ) -> dict[str, list[Utterance]]:
         """The labelled splits among `paths` that are set."""
         given = {split: path for split, path in paths.items() if path}
-        return {
-            split: [replace(row, synthetic=True) for row in rows] if self.synthetic else rows
-            for split, rows in read_labelled(given, self.columns, self.limit).items()
-        }
+        splits = read_labelled(given, self.columns, self.limit, channel)
+        for split, rows in splits.items():
+            # A column of recordings under an unknown name would otherwise go unnoticed.
+            if count := sum(row.source is None for row in rows):
+                message = "%s: %d of %d rows have no audio, emissions or nbest, only their text"
+                log.warning(message, given[split], count, len(rows))
+            if self.synthetic:
+                splits[split] = [replace(row, synthetic=True) for row in rows]
+        return splits
 
 
 class ModelOptions(Options):
     model_dir: UserPath
     device: str | None
     target_precision: float | None
+    channel: NonNegativeInt | None
     cache_dir: UserPath
 
     def load_model(self) -> Model:

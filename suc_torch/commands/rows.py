@@ -7,11 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from omegaconf import DictConfig
-from pydantic import NonNegativeInt
 
 from suc_torch.asr.recogniser import UTTERANCES_AT_ONCE
 from suc_torch.commands.options import DataOptions, ModelOptions, parse
-from suc_torch.data.audio import Audio
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.manifest import BadRow, read_input
 from suc_torch.data.utterance import Utterance
@@ -26,7 +24,6 @@ RECORDINGS_AT_ONCE = 8
 
 class _Options(ModelOptions):
     input: UserPath
-    channel: NonNegativeInt | None
     data: DataOptions
 
 
@@ -36,7 +33,7 @@ def answer_rows(
     """A bad row gets an `error` line, and the others still get their answers."""
     options = parse(_Options, config)
     model = options.load_model()
-    entries = read_input(options.input, options.data.columns)
+    entries = read_input(options.input, options.data.columns, options.channel)
     has_audio = any(isinstance(entry, Utterance) and entry.audio for entry in entries)
     if has_audio:
         model.recogniser.acoustic_model.check()
@@ -45,7 +42,7 @@ def answer_rows(
     for chunk in in_chunks(
         entries, RECORDINGS_AT_ONCE if has_audio else UTTERANCES_AT_ONCE, "Rows"
     ):
-        ready = [_loaded(entry, model, options.channel) for entry in chunk]
+        ready = [_loaded(entry, model) for entry in chunk]
         answers = iter(answer(model, [entry for entry in ready if isinstance(entry, Utterance)]))
         for entry in ready:
             if isinstance(entry, BadRow):
@@ -56,12 +53,11 @@ def answer_rows(
     raise_faults(faults)
 
 
-def _loaded(entry: Utterance | BadRow, model: Model, channel: int | None) -> Utterance | BadRow:
+def _loaded(entry: Utterance | BadRow, model: Model) -> Utterance | BadRow:
     """Open the row's file, which is where a row that reads well can still fail."""
     if isinstance(entry, BadRow):
         return entry
-    if isinstance(source := entry.source, Audio) and source.channel is None:
-        entry = replace(entry, audio=replace(source, channel=channel))
+    source = entry.source
     try:
         if isinstance(source, Emissions):
             with located(entry.origin):

@@ -23,5 +23,8 @@ def run(config: DictConfig) -> None:
     from suc_torch.serving.app import make_app
 
     uvicorn.run(
-        make_app(options.load_model()), host=options.host, port=options.port, access_log=False
+        make_app(options.load_model(), options.channel),
+        host=options.host,
+        port=options.port,
+        access_log=False,
     )

@@ -8,10 +8,12 @@ from typing import Any, cast
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
+from pydantic import NonNegativeInt
 from rich.console import Console
 
 from suc_torch.commands.options import DataOptions, Options, parse
 from suc_torch.data.corpus import Corpus, sample, split_off_dev
+from suc_torch.errors import InputError
 from suc_torch.evaluation.tables import result_tables
 from suc_torch.files import UserPath
 from suc_torch.training.folder import RunFolder
@@ -34,6 +36,7 @@ class _Options(Options):
     resume: bool
     overwrite: bool
     data_root: UserPath
+    channel: NonNegativeInt | None
     data: _Data
 
 
@@ -41,6 +44,10 @@ def run(config: DictConfig) -> None:
     if HydraConfig.get().mode == RunMode.MULTIRUN:
         config.output_dir = HydraConfig.get().runtime.output_dir
     options = parse(_Options, config)
+    if options.resume and not any(
+        each.startswith("output_dir=") for each in HydraConfig.get().overrides.task
+    ):
+        raise InputError("resume=true needs the output_dir= of the run to resume")
     settings = parse(TrainSettings, config)
     resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
     folder = RunFolder(options.output_dir, resolved, options.resume, options.overwrite)
@@ -55,7 +62,7 @@ def run(config: DictConfig) -> None:
 
 def _read_corpus(options: _Options, seed: int) -> Corpus:
     data = options.data
-    splits = data.read({"train": data.train, "dev": data.dev, "test": data.test})
+    splits = data.read({"train": data.train, "dev": data.dev, "test": data.test}, options.channel)
     if data.train is None:
         named = data.corpus(options.data_root)._asdict()
         splits = {split: sample(rows, data.limit) for split, rows in named.items()} | splits

@@ -9,8 +9,6 @@ format: ???
 input: ???
 # A table with id and label, and perhaps text, context and speaker.
 labels: null
-# The caller's channel, from 0, in a service's output.
-channel: null
 # For Kaldi's N-best lists: the score is -(lm_cost + acoustic_scale * ac_cost).
 acoustic_scale: 0.1
 

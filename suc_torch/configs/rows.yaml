@@ -5,5 +5,3 @@ defaults:
 
 # A recording, a folder of recordings, or a manifest.
 input: ???
-# The caller's channel, from 0, in recordings that name none.
-channel: null

@@ -12,20 +12,8 @@ from suc_torch.data.codecs import MAX_CHANNELS, check_size, read_samples
 from suc_torch.errors import InputError, located
 
 AUDIO_SUFFIXES = frozenset(
-    {
-        ".aif",
-        ".aiff",
-        ".au",
-        ".flac",
-        ".m4a",
-        ".mp3",
-        ".oga",
-        ".ogg",
-        ".opus",
-        ".sph",
-        ".wav",
-        ".webm",
-    }
+    {".aac", ".aif", ".aiff", ".amr", ".au", ".flac", ".m4a", ".mp3", ".mp4"}
+    | {".oga", ".ogg", ".opus", ".sph", ".wav", ".webm"}
 )
 # Two microphones on one speaker differ in phase, but they grow loud and soft together.
 SAME_SPEECH_CORRELATION = 0.7
@@ -70,9 +58,9 @@ class Audio:
 
     def load(self) -> Waveform:
         with located(self.path):
-            if not self.path.is_file():
-                raise InputError("no such file")
             try:
+                if not self.path.is_file():
+                    raise InputError("no such file")
                 with self.path.open("rb") as file:
                     samples, rate = read_samples(file, self.offset, self.duration)
             except OSError as error:

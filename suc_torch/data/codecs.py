@@ -1,5 +1,6 @@
 """Samples out of audio files, whose formats are told by their contents."""
 
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -11,6 +12,7 @@ from suc_torch.errors import InputError
 MAX_SECONDS = 1800
 MAX_CHANNELS = 8
 MAX_SAMPLES = 2 * 48_000 * MAX_SECONDS
+UNKNOWN_LENGTH = 2**62
 SAMPLE_RATES = range(4000, 384_001)
 # FFmpeg also reads playlists, which would have it open whatever files and URLs they name.
 FFMPEG_FORMATS = "aac,amr,flac,matroska,mov,mp3,nistsphere,ogg,wav,webm"
@@ -22,12 +24,12 @@ def read_samples(
     file: IO[bytes], offset: float = 0, duration: float | None = None
 ) -> tuple[Samples, int]:
     """Returns the samples, shaped (time, channels), and their rate."""
-    try:
-        with soundfile.SoundFile(file) as sound:
+    with suppress(soundfile.LibsndfileError), soundfile.SoundFile(file) as sound:
+        # Files that were written as streams do not say their length, and for MP3 it is guessed.
+        if sound.format != "MP3" and sound.frames < UNKNOWN_LENGTH:
             return _read_with_libsndfile(sound, offset, duration), sound.samplerate
-    except soundfile.LibsndfileError:
-        file.seek(0)
-        return _read_with_ffmpeg(file, offset, duration)
+    file.seek(0)
+    return _read_with_ffmpeg(file, offset, duration)
 
 
 def check_size(length: int, channels: int, sample_rate: int) -> None:
@@ -64,7 +66,7 @@ def _read_with_libsndfile(
 def _read_with_ffmpeg(
     file: IO[bytes], offset: float, duration: float | None
 ) -> tuple[Samples, int]:
-    """For M4A, WebM, and SPHERE with shorten."""
+    """For MP3, M4A, WebM, and SPHERE with shorten."""
     import av
 
     pieces: list[Samples] = []

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.errors import InputError, first_line, located
 
+MAX_BYTES = 256 * 2**20
+
 LogProbs = NDArray[np.float32]
 
 
@@ -61,14 +63,19 @@ def as_log_probs(values: Any, alphabet: Alphabet) -> LogProbs:
 def _read_array(path: Path, key: str) -> NDArray[Any]:
     try:
         if path.suffix.lower() == ".npz":
-            return _open_archive(path, path.stat().st_mtime_ns)[key]
-        return np.load(path)
+            archive = _open_archive(path, path.stat().st_mtime_ns)
+            assert archive.zip is not None
+            if archive.zip.getinfo(f"{key}.npy").file_size <= MAX_BYTES:
+                return archive[key]
+        elif path.stat().st_size <= MAX_BYTES:
+            return np.load(path)
     except KeyError:
         raise InputError(f"it has no array named {key!r}, the row's id") from None
     except OSError as error:
         raise InputError(error.strerror or first_line(error)) from error
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError("this is not a NumPy file of numbers, or it is damaged") from error
+    raise InputError(f"the emissions of one utterance may take {MAX_BYTES // 2**20} MiB")
 
 
 @lru_cache(maxsize=8)

@@ -10,21 +10,27 @@ from suc_torch.data.audio import Audio
 from suc_torch.data.corpus import sample
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.manifest import BadRow, read_input
+from suc_torch.data.tables import Columns
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, located, raise_faults
 from suc_torch.progress import track
 
 log = logging.getLogger(__name__)
 
+SPLIT_NAMES = ("train", "training", "dev", "val", "valid", "validation", "test", "eval")
+
 
 def read_labelled(
-    paths: Mapping[str, Path], columns: Mapping[str, str] | None = None, limit: int | None = None
+    paths: Mapping[str, Path],
+    columns: Columns | None = None,
+    limit: int | None = None,
+    channel: int | None = None,
 ) -> dict[str, list[Utterance]]:
     """Read named splits and open every file that they refer to, reporting all faults at once."""
     splits, faults = {}, []
     for split, path in paths.items():
         try:
-            entries = read_input(path, columns, unique_ids=True)
+            entries = read_input(path, columns, channel, unique_ids=True)
         except InputError as error:
             faults.append(error)
             continue
@@ -32,6 +38,9 @@ def read_labelled(
         utterances = [entry for entry in entries if isinstance(entry, Utterance)]
         if utterances and all(utterance.label is None for utterance in utterances):
             faults.append(InputError(_no_labels(path)))
+        elif path.is_dir() and utterances and _are_splits({each.label for each in utterances}):
+            advice = "its sub-folders are splits; name each, as data.train=, data.dev=, data.test="
+            faults.append(InputError(f"{path}: {advice}"))
         else:
             splits[split] = sample(utterances, limit)
     raise_faults(faults + check_splits(splits))
@@ -85,6 +94,10 @@ def _warn_of_similar_labels(labels: set[str]) -> None:
 
 def _place(utterance: Utterance) -> str:
     return utterance.origin or str(utterance.audio.path if utterance.audio else utterance.id)
+
+
+def _are_splits(labels: set[str | None]) -> bool:
+    return all((label or "").lower() in SPLIT_NAMES for label in labels)
 
 
 def _no_labels(path: Path) -> str:

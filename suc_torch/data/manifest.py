@@ -1,6 +1,9 @@
 """Manifests and folders of recordings, read as utterances."""
 
-from collections.abc import Callable, Mapping
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +12,14 @@ from suc_torch.data import fields
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.audio import AUDIO_SUFFIXES, Audio
 from suc_torch.data.emissions import Emissions
-from suc_torch.data.tables import SOURCE_FIELDS, Row, read_rows
+from suc_torch.data.tables import SOURCE_FIELDS, Columns, Row, read_rows
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, located
+
+log = logging.getLogger(__name__)
+
+# A folder that holds one of these is described by it.
+FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl")
 
 
 class BadRow(NamedTuple):
@@ -22,19 +30,30 @@ class BadRow(NamedTuple):
 
 
 def read_input(
-    path: Path, columns: Mapping[str, str] | None = None, unique_ids: bool = False
+    path: Path, columns: Columns | None = None, channel: int | None = None, unique_ids: bool = False
 ) -> list[Utterance | BadRow]:
-    """Read a manifest, a recording, or a folder of recordings whose sub-folders are the classes.
+    """Read a manifest, a recording, or a folder of recordings. No recording is opened yet.
 
-    No recording is opened yet. With `unique_ids`, a row that repeats an `id` is a bad one.
+    Args:
+        channel: For recordings that name none.
+        unique_ids: Whether a row that repeats an `id` is a bad one.
     """
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
+    path = next((path / name for name in FOLDER_MANIFESTS if (path / name).is_file()), path)
+    entries: Sequence[Utterance | BadRow]
     if path.is_dir():
-        return list(_read_folder(path))
-    if path.suffix.lower() in AUDIO_SUFFIXES:
-        return [Utterance(id=str(path), audio=Audio(path))]
-    return _read_manifest(path, columns or {}, unique_ids)
+        entries = _read_folder(path)
+    elif path.suffix.lower() in AUDIO_SUFFIXES:
+        entries = [Utterance(id=str(path), audio=Audio(path))]
+    else:
+        entries = _read_manifest(path, columns or {}, unique_ids)
+    return [
+        replace(each, audio=replace(each.audio, channel=channel))
+        if isinstance(each, Utterance) and each.audio and each.audio.channel is None
+        else each
+        for each in entries
+    ]
 
 
 def manifest_row(utterance: Utterance) -> dict[str, Any]:
@@ -63,11 +82,15 @@ def _without_gaps(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _read_folder(folder: Path) -> list[Utterance]:
-    names = sorted(
-        path.relative_to(folder)
-        for path in folder.rglob("*")
-        if path.suffix.lower() in AUDIO_SUFFIXES and not path.is_dir()
+    """A recording's label is the sub-folder that it is in."""
+    files = (
+        Path(top, name) for top, _, names in os.walk(folder, followlinks=True) for name in names
     )
+    names = sorted(file.relative_to(folder) for file in files)
+    names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+    if others := [name for name in names if name.suffix.lower() not in AUDIO_SUFFIXES]:
+        message = "warning: %s: %d file(s) are not named as recordings and are left out, such as %s"
+        log.warning(message, folder, len(others), others[0])
     utterances = [
         Utterance(
             id=name.as_posix(),
@@ -75,16 +98,14 @@ def _read_folder(folder: Path) -> list[Utterance]:
             audio=Audio(folder / name),
         )
         for name in names
-        if not any(part.startswith(".") for part in name.parts)  # macOS leaves ._call.wav
+        if name.suffix.lower() in AUDIO_SUFFIXES
     ]
     if not utterances:
         raise InputError(f"{folder}: the folder holds no recordings")
     return utterances
 
 
-def _read_manifest(
-    path: Path, columns: Mapping[str, str], unique_ids: bool
-) -> list[Utterance | BadRow]:
+def _read_manifest(path: Path, columns: Columns, unique_ids: bool) -> list[Utterance | BadRow]:
     alphabet = cache(lambda: Alphabet.from_file(path.with_name("tokens.txt")))
     entries: list[Utterance | BadRow] = []
     first_rows: dict[str, int] = {}

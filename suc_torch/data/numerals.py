@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import regex
-from num2words import CONVERTER_CLASSES, num2words
+from num2words import num2words
 
 from suc_torch.errors import InputError
 
@@ -14,9 +14,8 @@ CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro"}
 
 
 def check_language(language: str) -> None:
-    if language not in CONVERTER_CLASSES:
-        known = ", ".join(sorted(CONVERTER_CLASSES))
-        raise InputError(f"numbers cannot be spelt in language={language}; choose from {known}")
+    if not regex.fullmatch(r"[a-z]{2,3}(_[A-Z]{2})?", language):
+        raise InputError(f"language={language} is not a code such as en, de or pt_BR")
 
 
 def spell_numerals(text: str, language: str) -> str:
@@ -29,6 +28,13 @@ def spell_numerals(text: str, language: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _spell_digits(digits: str, language: str) -> str:
+    try:
+        return _number_words(digits, language)
+    except (NotImplementedError, TypeError):  # num2words lacks the language, or this number in it.
+        return digits
+
+
+def _number_words(digits: str, language: str) -> str:
     if len(digits) > MAX_CARDINAL_DIGITS or int(digits[0]) == 0:
         return " ".join(num2words(int(digit), lang=language) for digit in digits)
     number = int(digits)

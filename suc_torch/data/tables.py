@@ -16,7 +16,10 @@ from suc_torch.files import read_lines
 # Each field, and the other names that it often goes by.
 FIELDS = {
     "label": ("intent", "category", "class"),
-    "audio": ("path", "file", "file_name", "filename", "audio_filepath", "audio_filename", "wav"),
+    "audio": (
+        *("path", "file", "file_name", "filename", "file_path", "filepath", "recording"),
+        *("audio_file", "audio_filename", "audio_filepath", "audio_path", "wav", "wav_filename"),
+    ),
     "emissions": (),
     "nbest": ("n_best",),
     "text": ("transcript", "transcription", "sentence"),
@@ -35,15 +38,13 @@ SEPARATORS = ",\t;|"
 MAX_LINES_ABOVE_HEADER = 50
 
 Row = dict[str, Any]
-_Renamed = tuple[tuple[str, str], ...]
+# The column that holds a field, where it has none of the usual names; None to ignore the field.
+Columns = Mapping[str, str | None]
+_Renamed = tuple[tuple[str, str | None], ...]
 
 
-def read_rows(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[int, Row | InputError]]:
-    """Each row that is not blank, or what is wrong with it, and the line that it starts on.
-
-    Args:
-        columns: The column that holds a field, where it has none of the field's usual names.
-    """
+def read_rows(path: Path, columns: Columns) -> Iterator[tuple[int, Row | InputError]]:
+    """Each row that is not blank, or what is wrong with it, and the line that it starts on."""
     for field in columns.keys() - FIELDS.keys():
         raise InputError(f"data.columns.{field} is not a field; those are {', '.join(FIELDS)}")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -86,7 +87,7 @@ def _csv_rows(path: Path, renamed: _Renamed) -> Iterator[tuple[int, Row | InputE
         with located(path):
             positions = _locate_fields(tuple(header), renamed)
         for field, column in renamed:
-            if field not in positions:
+            if column is not None and field not in positions:
                 raise InputError(f"{path}: there is no column {column!r}, which data.columns names")
         number = header_line + reader.line_num
         for cells in reader:
@@ -106,7 +107,7 @@ def _csv_rows(path: Path, renamed: _Renamed) -> Iterator[tuple[int, Row | InputE
 def _find_header(lines: Sequence[str], renamed: _Renamed) -> tuple[int, str]:
     """The line and the separator that give the most known columns; titles may stand above it."""
     known = {*FIELDS, *(name for names in FIELDS.values() for name in names)}
-    known |= {_plain(column) for _, column in renamed}
+    known |= {_plain(column) for _, column in renamed if column}
     best, most = None, 0
     for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
@@ -127,13 +128,13 @@ def _find_header(lines: Sequence[str], renamed: _Renamed) -> tuple[int, str]:
 @lru_cache(maxsize=64)
 def _locate_fields(header: tuple[str, ...], renamed: _Renamed) -> dict[str, int]:
     names = [_plain(name) for name in header]
-    chosen = {field: _plain(column) for field, column in renamed}
+    chosen = {field: column and _plain(column) for field, column in renamed}
     positions = {}
     for field, aliases in FIELDS.items():
         if field in chosen:
-            accepted = {chosen[field]}
+            accepted: set[str | None] = {chosen[field]}
         else:
-            accepted = set([field] if field in names else aliases).difference(chosen.values())
+            accepted = {*([field] if field in names else aliases)} - {*chosen.values()}
         found = [position for position, name in enumerate(names) if name in accepted]
         if len(found) > 1:
             raise InputError(
@@ -148,7 +149,8 @@ def _locate_fields(header: tuple[str, ...], renamed: _Renamed) -> dict[str, int]
 def _select(cells: Sequence[Any], positions: Mapping[str, int]) -> Row:
     present = ((field, cells[at]) for field, at in positions.items() if at < len(cells))
     stripped = ((field, cell.strip() if isinstance(cell, str) else cell) for field, cell in present)
-    return {field: cell for field, cell in stripped if cell is not None and cell != ""}
+    # NaN, which is unequal to itself, is how pandas leaves a cell empty.
+    return {field: cell for field, cell in stripped if cell not in (None, "") and cell == cell}
 
 
 def _plain(name: str) -> str:

@@ -21,7 +21,7 @@ class Normaliser:
     """Rewrites text as lower-case words, without punctuation, with numbers spelt out.
 
     Attributes:
-        language: The language that numbers are spelt in, as a `num2words` code.
+        language: The language that numbers are spelt in; if `num2words` lacks it, they stay.
         letters: What the acoustic model can spell, if there is one. Other letters lose their
             accents; a word that still cannot be spelt stays, and is never recognised.
     """

@@ -1,6 +1,7 @@
 """Choosing the confidence below which predictions are rejected."""
 
 import logging
+import math
 
 from suc_torch.model.model import Model
 
@@ -15,4 +16,7 @@ def require_precision(model: Model, target: float) -> dict[str, float]:
         log.info(message, target, threshold, 100 * coverage)
     else:
         log.warning("No threshold gives a precision of %g on dev, so all is rejected", target)
+    # By the rule of three, fewer cannot show that precision even if all are right.
+    if (rows := len(model.fusion.correct)) < (needed := math.ceil(3 / (1 - target))):
+        log.warning("warning: dev had %d rows, and that precision needs about %d", rows, needed)
     return {"target_precision": target, "threshold": threshold, "dev_coverage": 100 * coverage}

@@ -22,7 +22,8 @@ MAX_RECORDING_BYTES = 64 * 2**20
 MAX_JSON_BYTES = 2**20
 
 
-def make_app(model: Model) -> FastAPI:
+def make_app(model: Model, channel: int | None = None) -> FastAPI:
+    """`channel` is for recordings whose requests name none."""
     app = FastAPI(title="suc-torch", openapi_url=None)
     # The model works on one request at a time, with all its cores, off the event loop.
     worker = ThreadPoolExecutor(max_workers=1)
@@ -36,6 +37,7 @@ def make_app(model: Model) -> FastAPI:
     async def predict(request: Request) -> JSONResponse:
         try:
             fields, recording = await _read(request)
+            fields = {"channel": channel, **fields}
             prediction = await asyncio.wrap_future(
                 worker.submit(_predict, model, fields, recording)
             )
@@ -102,7 +104,7 @@ def _too_large(limit: int) -> HTTPException:
 def _predict(model: Model, fields: Mapping[str, Any], recording: bytes | None) -> Prediction:
     context = fields.get("context")
     if recording is not None:
-        channel = parse_channel(fields["channel"]) if "channel" in fields else None
+        channel = None if fields["channel"] is None else parse_channel(fields["channel"])
         samples, rate = Waveform.from_array(*read_samples(io.BytesIO(recording)), channel)
         return model.predict(samples, sample_rate=rate, context=context)
     if fields.get("nbest") is not None:

@@ -43,20 +43,12 @@ class RunFolder:
         nearest = next(each for each in (self.path, *self.path.absolute().parents) if each.exists())
         if not nearest.is_dir():
             raise InputError(f"output_dir={self.path}: {nearest} is a file, not a folder")
-        if self.checkpoint_to_resume:
-            self._check_settings_unchanged()
-        elif self.model.exists() and not (self.model / DESCRIPTION).exists():
+        if self.model.exists() and not (self.model / DESCRIPTION).exists():
             raise InputError(f"{self.model} is in the way, and is no suc-torch model; move it")
-        elif not self.overwrite and self.metrics.exists():
-            raise InputError(
-                f"{self.path} holds a finished run; choose another output_dir, or overwrite=true"
-            )
-        elif not (self.overwrite or self.resume) and (
-            self.checkpoint.exists() or self.model.exists()
-        ):
-            raise InputError(
-                f"{self.path} holds an unfinished run; add resume=true, or else overwrite=true"
-            )
+        if self._is_resuming:
+            self._check_settings_unchanged()
+        elif not self.overwrite:
+            self._check_nothing_is_in_the_way()
 
     @property
     def model(self) -> Path:
@@ -76,23 +68,47 @@ class RunFolder:
 
     @property
     def checkpoint_to_resume(self) -> Path | None:
-        return self.checkpoint if self.resume and self.checkpoint.exists() else None
+        return self.checkpoint if self._is_resuming and self.checkpoint.exists() else None
 
     @property
     def flat_config(self) -> dict[str, Any]:
         return _flatten(self.config)
 
-    def begin(self) -> None:
+    def check_data_unchanged(self, digest: str) -> None:
+        if self._is_resuming and read_text(self._data_digest) != digest:
+            raise InputError(f"cannot resume {self.path}: the data has changed since it began")
+
+    def begin(self, data_digest: str) -> None:
         """An earlier model and its results stay until the new ones replace them."""
         if not self.checkpoint_to_resume:
+            self._data_digest.unlink(missing_ok=True)
             self.checkpoint.unlink(missing_ok=True)
             for events in self.tensorboard.glob("events.out.tfevents.*"):
                 events.unlink()
         self.write_config(self.checkpoint.parent)
+        write_text(self._data_digest, data_digest)  # Last: it marks the run as begun.
 
     def write_config(self, folder: Path) -> None:
         text = yaml.safe_dump(dict(self.config), sort_keys=False, allow_unicode=True)
         write_text(folder / "config.yaml", text)
+
+    @property
+    def _data_digest(self) -> Path:
+        return self.checkpoint.with_name("data.sha256")
+
+    @property
+    def _is_resuming(self) -> bool:
+        return self.resume and self._data_digest.exists()
+
+    def _check_nothing_is_in_the_way(self) -> None:
+        advice = "choose another output_dir, or overwrite=true"
+        if self.metrics.exists():
+            raise InputError(f"{self.path} holds a finished run; {advice}")
+        if self.checkpoint.exists():
+            raise InputError(f"{self.path} holds an unfinished run; add resume=true, or {advice}")
+        for name in ("model", "config.yaml", "predictions.jsonl", "report.html"):
+            if (self.path / name).exists():
+                raise InputError(f"{self.path / name} would be replaced; {advice}")
 
     def _check_settings_unchanged(self) -> None:
         before = _flatten(yaml.safe_load(read_text(self.checkpoint.with_name("config.yaml"))))

@@ -1,5 +1,6 @@
 """All that a run takes from outside: checked first, then spoken and heard."""
 
+import hashlib
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,12 +12,14 @@ from suc_torch.asr.torchaudio_decoder import check_torchaudio_decoder
 from suc_torch.classifiers.encoder import check_encoder
 from suc_torch.data.audio import Audio
 from suc_torch.data.corpus import Corpus
+from suc_torch.data.emissions import Emissions
 from suc_torch.data.numerals import check_language
 from suc_torch.data.synthesis import with_speech
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
 from suc_torch.files import read_lines
 from suc_torch.lm.ngram import NgramLM
+from suc_torch.progress import track
 from suc_torch.training.settings import EncoderSettings, MaxEntSettings, TrainSettings
 
 
@@ -43,6 +46,21 @@ def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device)
 
     corpus = corpus.map(lambda rows: _heard(rows, acoustic_model, settings))
     return Inputs(corpus, acoustic_model, lm, [line for line in lines if line.strip()])
+
+
+def data_digest(corpus: Corpus, settings: TrainSettings) -> str:
+    """Changes whenever a row, or a file that the run reads, does."""
+    digest = hashlib.sha256()
+    for path in (settings.lm.arpa, settings.lm.text):
+        digest.update(path.read_bytes() if path and path.is_file() else b"")
+    digest.update(repr([len(split) for split in corpus]).encode())
+    for row in track(corpus.utterances, "Fingerprinting the data"):
+        digest.update(repr((row.label, row.text, row.context, row.nbest)).encode())
+        if isinstance(row.source, Audio):
+            digest.update(row.source.load().samples.tobytes())
+        elif isinstance(row.source, Emissions):
+            digest.update(row.source.load().tobytes())
+    return digest.hexdigest()
 
 
 def _heard(rows: list[Utterance], model: AcousticModel, settings: TrainSettings) -> list[Utterance]:

@@ -1,6 +1,7 @@
 """A training run, from a checked corpus to a full run folder."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from suc_torch.training.baselines import run_baselines
 from suc_torch.training.datamodule import NBestDataModule
 from suc_torch.training.experts import fit_acoustic_expert, fit_list_expert, list_features
 from suc_torch.training.folder import RunFolder
-from suc_torch.training.inputs import gather_inputs
+from suc_torch.training.inputs import data_digest, gather_inputs
 from suc_torch.training.module import JointTraining
 from suc_torch.training.results import Outcome, write_results
 from suc_torch.training.selection import DevSelection, calibrate
@@ -32,6 +33,8 @@ def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[st
     board = TensorBoardLogger(folder.tensorboard, name="", version="", default_hp_metric=False)
     trainer = _make_trainer(settings.trainer, folder, board)
     device = trainer.strategy.root_device
+    digest = data_digest(corpus, settings)
+    folder.check_data_unchanged(digest)
     inputs = gather_inputs(corpus, settings, device)
     corpus, start = inputs.corpus, make_start(inputs, settings)
     model, recipe = start.model.to(device), settings.recipe
@@ -41,18 +44,19 @@ def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[st
 
     checkpoint = folder.checkpoint_to_resume
     if trainer.is_global_zero:
-        folder.begin()
+        folder.begin(digest)
     selection = DevSelection(model, corpus, start.dev.labels)
     if checkpoint is None:
         selection.record(trainer)
     if recipe.step_sizes:
         trainer.callbacks.insert(0, selection)  # type: ignore[attr-defined]
-        trainer.fit(
-            JointTraining(model.discriminant, recipe),
-            datamodule=NBestDataModule(start, corpus.train, recipe, settings.seed),
-            ckpt_path=checkpoint,
-            weights_only=True,
-        )
+        with _trainer_faults(MisconfigurationException):
+            trainer.fit(
+                JointTraining(model.discriminant, recipe),
+                datamodule=NBestDataModule(start, corpus.train, recipe, settings.seed),
+                ckpt_path=checkpoint,
+                weights_only=True,
+            )
     if not trainer.is_global_zero:
         return None
 
@@ -80,9 +84,18 @@ def _make_trainer(
         "reload_dataloaders_every_n_epochs": 1,
         "use_distributed_sampler": False,
     }
+    with _trainer_faults(MisconfigurationException, TypeError, ValueError):
+        trainer = pl.Trainer(**{**arguments, **ours})
+    if trainer.precision not in ("32-true", "16-mixed", "bf16-mixed"):
+        raise InputError("trainer.precision must be 32, 16-mixed or bf16-mixed")
+    return trainer
+
+
+@contextmanager
+def _trainer_faults(*kinds: type[Exception]) -> Iterator[None]:
     try:
-        return pl.Trainer(**{**arguments, **ours})
-    except (TypeError, ValueError, MisconfigurationException) as error:
+        yield
+    except kinds as error:
         raise InputError(f"trainer: {first_line(error)}") from error
 
 

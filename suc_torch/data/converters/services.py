@@ -102,6 +102,8 @@ def _read_responses(name: str, text: str, channel: int | None) -> NBest:
     spoken = [(number, nbest) for number, nbest in segments if any(each.text for each in nbest)]
     if channel is None and len({number for number, _ in spoken}) > 1:
         raise InputError("there is speech on several channels; name the caller's, as channel=0")
+    if segments and channel is not None and channel > (last := max(n for n, _ in segments)):
+        raise InputError(f"there is no channel {channel}; counting from 0, the last is {last}")
     lists = [nbest for number, nbest in spoken if channel in (None, number)]
     if len(lists) < 2:
         return lists[0] if lists else []
