@@ -79,7 +79,7 @@ def test_nbest_round_trip(tmp_path):
 
 
 def test_emissions_from_npy_and_npz(tmp_path):
-    (tmp_path / "tokens.txt").write_text("\r\n".join(TOKENS))
+    (tmp_path / "tokens.txt").write_text("\r\n".join([*TOKENS, "", "  "]))
     np.save(tmp_path / "one.npy", emissions_of("hello"))
     np.savez(tmp_path / "all.npz", b=emissions_of("good day").astype(np.float16))
     rows = read(tmp_path, "id,emissions,label\na,one.npy,x\nb,all.npz,x\n")
@@ -114,6 +114,7 @@ def test_a_folder_of_classes(tmp_path):
         ("a.csv", "label;audio;offset\na;a.wav;1,234\n", "row 2: offset '1,234' is ambiguous"),
         ("a.csv", "label,emissions\na,a.npy\n", "row 2: .*tokens.txt: No such file"),
         ("a.csv", "id,label,text\n7,a,b\n7,a,c\n", "row 3: row 2 has the same id, 7"),
+        ("a.json", '[\n{"text": "b"}\n]', "save it as JSON Lines"),
         ("a.xlsx", "PK", "save the spreadsheet as"),
         ("a.jsonl", '{"label": "a", "text": "b"}\n{"label"', "row 2: not valid JSON"),
         ("a.jsonl", '{"label": ["a"], "text": "b"}', "row 1: label must be text"),

@@ -41,7 +41,9 @@ class Alphabet:
         """Read one token a line."""
         lines = read_text(path).splitlines()
         with located(path):
-            return cls.from_tokens([line.strip() or line for line in lines if line])
+            return cls.from_tokens(
+                [line.strip() or " " for line in lines if line.strip() or line == " "]
+            )
 
     @cached_property
     def letters(self) -> dict[str, int]:

@@ -55,6 +55,8 @@ def read_rows(path: Path, columns: Columns) -> Iterator[tuple[int, Row | InputEr
 
 def _json_rows(path: Path, renamed: _Renamed) -> Iterator[tuple[int, Row | InputError]]:
     for number, line in enumerate(read_lines(path), 1):
+        if number == 1 and line.lstrip().startswith("["):
+            raise InputError(f"{path}: this is a JSON array; save it as JSON Lines, a row a line")
         if line.strip():
             try:
                 yield number, _json_row(line, renamed)

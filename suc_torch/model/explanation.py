@@ -7,12 +7,14 @@ import torch
 
 from suc_torch.classifiers.maxent import MaxEntClassifier
 from suc_torch.data.utterance import Utterance
+from suc_torch.lm.trie import END, START
 from suc_torch.model.discriminant import pair_positions
 from suc_torch.model.fusion import SOURCES
 from suc_torch.model.lists import CleanList
 from suc_torch.model.model import Model
 
 FEATURES_SHOWN = 8
+CONTEXT = "context: "
 
 
 @torch.no_grad()
@@ -57,7 +59,7 @@ def _feature_leads(
         row, weights = expert.features([cleaned]), expert.weights
         words = [word for each in cleaned.texts for word in each.split()]
         names = expert.features.speech.names(words)
-        names += [f"context: {name}" for name in expert.features.prompt.names([])]
+        names += [CONTEXT + name for name in expert.features.prompt.names([])]
     elif isinstance(classifier, MaxEntClassifier):
         weights, names = classifier.weights.numpy(force=True), classifier.features.names([])
         row = classifier.count([text]).matrix(len(weights))
@@ -67,4 +69,7 @@ def _feature_leads(
     values = row.data * (weights[row.indices, winner] - weights[row.indices, rival])
     for feature, lead in zip(row.indices.tolist(), values.tolist(), strict=True):
         leads[names[feature]] = leads.get(names[feature], 0.0) + lead
-    return leads
+    # The ends of a sentence are in every sentence, so they are only the classes' biases.
+    return {
+        name: lead for name, lead in leads.items() if name.removeprefix(CONTEXT) not in (START, END)
+    }

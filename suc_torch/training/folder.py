@@ -1,5 +1,6 @@
 """A run's folder, and the rules that keep an earlier run in it safe."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,8 @@ class RunFolder:
         nearest = next(each for each in (self.path, *self.path.absolute().parents) if each.exists())
         if not nearest.is_dir():
             raise InputError(f"output_dir={self.path}: {nearest} is a file, not a folder")
+        if not os.access(nearest, os.W_OK):
+            raise InputError(f"output_dir={self.path}: {nearest} cannot be written to")
         if self.model.exists() and not (self.model / DESCRIPTION).exists():
             raise InputError(f"{self.model} is in the way, and is no suc-torch model; move it")
         if self._is_resuming:
