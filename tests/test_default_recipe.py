@@ -135,3 +135,17 @@ def test_the_acoustic_expert_answers_where_the_lm_prefers_silence(run_dir, am_sc
     nbest = [Hypothesis("", -5.0, am_score=-5.0), Hypothesis("zzzzzzzz", -30.0, am_score=am_score)]
     (prediction,) = model.predict_all([Utterance("", nbest=nbest, states=np.ones(1, np.float32))])
     assert (prediction.text, prediction.rejected) == ("", rejected)
+
+
+def test_the_experts_learn_from_dev_unless_it_is_the_test_set(train, tmp_path):
+    rows = [{"text": text, "label": label} for text, label in SENTENCES]
+    new = write_jsonl(
+        tmp_path / "new.jsonl", [{"text": "qq", "label": "pay"}, {"text": "zz", "label": "play"}]
+    )
+    data = [f"data.train={write_jsonl(tmp_path / 'a.jsonl', rows)}", f"data.dev={new}"]
+    train(*data, "recipe.outer_iterations=0")
+    model = suc_torch.load(tmp_path / "run")
+    assert [model.predict(text=text).label for text in ("qq", "zz")] == ["pay", "play"]
+    assert (
+        train(*data, "recipe.outer_iterations=0", f"data.test={new}", name="b")["test"]["cer"] >= 50
+    )

@@ -39,7 +39,8 @@ def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[st
     corpus, start = inputs.corpus, make_start(inputs, settings)
     model, recipe = start.model.to(device), settings.recipe
     # The experts end up learning from dev too, so the baselines get the same data.
-    examples = start.train.joined(start.dev) if recipe.experts else start.train
+    learn_from_dev = recipe.experts and not corpus.dev_holds_test
+    examples = start.train.joined(start.dev) if learn_from_dev else start.train
     baselines = run_baselines(model, examples, corpus.test)
 
     checkpoint = folder.checkpoint_to_resume
@@ -62,7 +63,7 @@ def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[st
 
     model.to(device).discriminant.load_state_dict(selection.best_parameters)
     dev = calibrate(model, corpus.dev, start.dev.labels)
-    if model.list_expert:
+    if model.list_expert and learn_from_dev:
         features = list_features(examples, model.list_expert.features.sharpness)
         model.list_expert = fit_list_expert(examples, features, len(model.labels))
         model.acoustic_expert = fit_acoustic_expert(examples, start.ridge, len(model.labels))
