@@ -47,16 +47,18 @@ DATASETS = {
     "telephone": Dataset(".jsonl", recipes.svm_on_greedy_text, synthetic=True),
 }
 ALONE = ["recipe.experts=false"]
-ATIS, DSTC2, FSDD = ABLATED = ("atis-emissions", "dstc2", "fsdd")
+ATIS, DSTC2, FSDD, TELEPHONE = ABLATED = ("atis-emissions", "dstc2", "fsdd", "telephone")
+TRANSCRIBED = (ATIS, DSTC2, FSDD)
 # Each change, and the corpora on which it can make a difference.
 ABLATIONS = {
     "Default": ([], ABLATED),
-    "No joint training: the experts alone": (["recipe.outer_iterations=0"], ABLATED),
-    "1-best only": (["recipe.hypotheses=1"], ABLATED),
+    "No joint training: the experts alone": (["recipe.outer_iterations=0"], TRANSCRIBED),
+    "1-best only": (["recipe.hypotheses=1"], TRANSCRIBED),
     "No context": (["data.columns.context=null"], [DSTC2]),
-    "Closed vocabulary": (["decoder.spelling_cost=null"], [ATIS]),
-    "No experts": (ALONE, ABLATED),
-    "No experts, LM frozen": ([*ALONE, "recipe.lm_step=0"], ABLATED),
+    "Closed vocabulary": (["decoder.spelling_cost=null"], [ATIS, TELEPHONE]),
+    "No folds": (["recipe.folds=1"], [TELEPHONE]),
+    "No experts": (ALONE, TRANSCRIBED),
+    "No experts, LM frozen": ([*ALONE, "recipe.lm_step=0"], TRANSCRIBED),
     "No experts, no folds": ([*ALONE, "recipe.folds=1"], [ATIS, FSDD]),
     "No experts, summed MCE": ([*ALONE, "loss=class_mce"], [DSTC2]),
     "No experts, best-hypothesis MCE": (
