@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import suc_torch
-from suc_torch import Hypothesis, NgramLM
+from suc_torch import NgramLM
 from suc_torch.asr.recogniser import DecoderSettings, Recogniser
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.emissions import Emissions
@@ -128,13 +128,18 @@ def test_text_alone_leaves_the_lm_as_it_was(train, tmp_path):
     torch.testing.assert_close(after, before, atol=2e-3, rtol=0)
 
 
-@pytest.mark.parametrize(("am_score", "rejected"), [(-1.0, False), (-9.0, True)])
-def test_the_acoustic_expert_answers_where_the_lm_prefers_silence(run_dir, am_score, rejected):
+@pytest.mark.parametrize(
+    ("said", "word_score", "rejected"), [("pay", -99.0, False), ("    ", 40.0, True)]
+)
+def test_the_sound_decides_what_is_silence_not_the_lm(run_dir, said, word_score, rejected):
     model = suc_torch.load(run_dir)
     model.acoustic_expert = AcousticExpert(np.zeros((2, 3), np.float32))
-    nbest = [Hypothesis("", -5.0, am_score=-5.0), Hypothesis("zzzzzzzz", -30.0, am_score=am_score)]
-    (prediction,) = model.predict_all([Utterance("", nbest=nbest, states=np.ones(1, np.float32))])
-    assert (prediction.text, prediction.rejected) == ("", rejected)
+    model.recogniser.settings = DecoderSettings(word_score=word_score, nbest=1, beam_threshold=200)
+    emissions = Emissions(emissions_of(said), Alphabet.from_tokens(TOKENS))
+    row = Utterance("", emissions=emissions, states=np.ones(1, np.float32))
+    (prediction,) = model.predict_all([row])
+    assert bool(prediction.text) != bool(said.strip())
+    assert prediction.rejected == rejected
 
 
 def test_the_experts_learn_from_dev_unless_it_is_the_test_set(train, tmp_path):

@@ -62,18 +62,20 @@ class Recogniser:
 
     def _recognise(self, utterances: Sequence[Utterance]) -> Iterator[Utterance]:
         heard = [self.hear(utterance) for utterance in utterances]
-        emissions = (each.source for each in heard if isinstance(each.source, Emissions))
+        sources = [each.source for each in heard]
+        loaded = [Emissions(s.load(), s.alphabet) for s in sources if isinstance(s, Emissions)]
         decoded = (
             nbest
-            for alphabet, group in groupby(emissions, key=lambda each: each.alphabet)
+            for alphabet, group in groupby(loaded, key=lambda each: each.alphabet)
             for nbest in self.decoder(alphabet).decode_all(each.load() for each in group)
         )
+        results = zip(loaded, decoded, strict=True)
         for each in heard:
             if each.source is None:
                 yield replace(each, nbest=[Hypothesis(each.text or "")])
+            elif each.nbest is not None:
+                yield each
             else:
-                yield (
-                    each
-                    if each.nbest is not None
-                    else replace(each, nbest=next(decoded), emissions=None)
-                )
+                emissions, nbest = next(results)
+                has_letters = bool(emissions.greedy_text())
+                yield replace(each, nbest=nbest, emissions=None, has_letters=has_letters)

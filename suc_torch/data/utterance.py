@@ -39,6 +39,7 @@ class Utterance:
     Attributes:
         text: The reference transcript.
         states: A summary of the acoustic model's inner states, once it has heard the recording.
+        has_letters: Whether a letter was the likeliest token of any frame, once it is decoded.
         context: Text known before the caller speaks, such as the system's prompt.
         synthetic: Whether the speech is synthetic, which every result then says.
         origin: The file and row, for error messages.
@@ -51,6 +52,7 @@ class Utterance:
     emissions: Emissions | None = None
     nbest: NBest | None = None
     states: NDArray[np.float32] | None = field(default=None, compare=False)
+    has_letters: bool | None = None
     context: str | None = None
     speaker: str | None = None
     synthetic: bool = False

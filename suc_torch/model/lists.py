@@ -29,7 +29,7 @@ class CleanList(NamedTuple):
         totals: The scores that the recogniser ranked them by.
         acoustic: Their acoustic scores, where the recogniser gives those.
         prompt: The normalised `context`.
-        states: See `Utterance`.
+        states: See `Utterance`, as for `has_letters`.
     """
 
     texts: list[str]
@@ -38,12 +38,7 @@ class CleanList(NamedTuple):
     acoustic: list[float] | None
     prompt: str
     states: NDArray[np.float32] | None
-
-    @property
-    def sounds_like_words(self) -> bool:
-        """Whether some words fit the sound better than silence does, whatever the LM says."""
-        scores = self.acoustic or self.totals
-        return bool(self.texts[scores.index(0)])
+    has_letters: bool | None = None
 
 
 def clean(
@@ -66,6 +61,7 @@ def clean(
         acoustic=acoustic and _relative(acoustic),
         prompt=normalise(utterance.context) if utterance.context else "",
         states=utterance.states,
+        has_letters=utterance.has_letters,
     )
 
 

@@ -165,8 +165,9 @@ class Model:
             lists, *(column.tolist() for column in columns), strict=True
         ):
             best, *others = map(Alternative, map(self.labels.__getitem__, ranking), row)
-            # The acoustic expert needs no words, so long as something like one was said.
-            silent = not (each.texts[winner] or (has_audio and each.sounds_like_words))
+            # The LM can make words of silence, or turn down words that the acoustic expert knows.
+            understood = each.texts[winner] or (has_audio and each.has_letters)
+            silent = each.has_letters is False or not understood
             rejected = silent or best.confidence < self.threshold
             predictions.append(Prediction(*best, rejected, each.originals[winner], tuple(others)))
         return predictions
