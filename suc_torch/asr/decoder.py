@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.emissions import LogProbs, as_log_probs
+from suc_torch.data.text import count_words
 from suc_torch.data.utterance import Hypothesis, NBest
 from suc_torch.lm.ngram import NgramLM
 
@@ -85,8 +86,7 @@ class Decoder(ABC):
         return closed
 
     def _text_score(self, text: str, lm_score: float) -> float:
-        words = text.count(" ") + bool(text)
-        return self.settings.lm_weight * lm_score + self.settings.word_score * words
+        return self.settings.lm_weight * lm_score + self.settings.word_score * count_words(text)
 
     def _rank(self, candidates: Candidates, lm_scores: dict[str, float]) -> NBest:
         am_scores = dict(sorted(candidates, key=lambda candidate: candidate[1]))  # The best stays.

@@ -62,8 +62,7 @@ class Recogniser:
 
     def _recognise(self, utterances: Sequence[Utterance]) -> Iterator[Utterance]:
         heard = [self.hear(utterance) for utterance in utterances]
-        sources = [each.source for each in heard]
-        loaded = [Emissions(s.load(), s.alphabet) for s in sources if isinstance(s, Emissions)]
+        loaded = [each.source.in_memory() for each in heard if isinstance(each.source, Emissions)]
         decoded = (
             nbest
             for alphabet, group in groupby(loaded, key=lambda each: each.alphabet)

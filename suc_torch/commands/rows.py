@@ -61,7 +61,7 @@ def _loaded(entry: Utterance | BadRow, model: Model) -> Utterance | BadRow:
     try:
         if isinstance(source, Emissions):
             with located(entry.origin):
-                return replace(entry, emissions=Emissions(source.load(), source.alphabet))
+                return replace(entry, emissions=source.in_memory())
         return model.recogniser.hear(entry)
     except InputError as error:
         return BadRow(entry.id, error)

@@ -37,6 +37,10 @@ class Emissions:
         with located(self.source):
             return as_log_probs(_read_array(self.source, self.key), self.alphabet)
 
+    def in_memory(self) -> "Emissions":
+        """The same emissions, read and checked once."""
+        return Emissions(self.load(), self.alphabet)
+
     def greedy_text(self) -> str:
         """The likeliest token of each frame, read without a language model."""
         return self.alphabet.read_alignment(self.load().argmax(axis=1).tolist())

@@ -43,6 +43,11 @@ class Normaliser:
         return text.translate({ord(c): _respell(c, self.letters) for c in strangers})
 
 
+def count_words(text: str) -> int:
+    """Of normalised text, which has one space between words."""
+    return text.count(" ") + bool(text)
+
+
 def _respell(character: str, letters: str) -> str:
     if character == "'" or unicodedata.combining(character):
         return ""

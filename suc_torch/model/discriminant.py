@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from suc_torch.classifiers.base import Classifier
+from suc_torch.data.text import count_words
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.model.batch import Batch, EncodedLists
 from suc_torch.model.lists import CleanList, distinct_texts
@@ -82,7 +83,7 @@ class Discriminant(nn.Module):
         offsets = [
             -initial_lm[chosen],
             *held_out.T,
-            np.array([text.count(" ") + bool(text) for text in texts])[chosen],
+            np.array([count_words(text) for text in texts])[chosen],
             list(chain.from_iterable(each.acoustic or each.totals for each in lists)),
         ]
         return EncodedLists(
