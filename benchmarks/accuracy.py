@@ -7,12 +7,8 @@ through `suc train` into a folder under --output, where a finished run is not re
 """
 
 import argparse
-import json
 import statistics
-import subprocess
-import sys
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +17,8 @@ from sklearn.metrics import roc_auc_score
 
 import suc_torch
 from benchmarks import recipes, telephone
+from benchmarks.runs import run_once
+from benchmarks.tables import heading, row
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.cache import hear_all
 from suc_torch.data.corpus import Corpus, split_off_dev
@@ -80,17 +78,9 @@ class Bench:
         return {split: path for split, path in paths.items() if split != "dev" or path.exists()}
 
     def run(self, corpus: str, options: Sequence[str] = (), seed: int = 0) -> dict[str, Any]:
-        """The run's metrics, with its `folder`."""
-        folder = self.output / corpus / "_".join([*options, f"seed={seed}"]).replace("/", "-")
-        if not (folder / "metrics.json").exists():
-            data = [f"data.{split}={path}" for split, path in self.manifests(corpus).items()]
-            data.append(f"data.synthetic={DATASETS[corpus].synthetic}")
-            command = [str(Path(sys.executable).with_name("suc")), "train", *data, *options]
-            command += [f"seed={seed}", f"output_dir={folder}", "overwrite=true"]
-            start = time.perf_counter()
-            subprocess.run(command, check=True, stdout=sys.stderr)
-            print(f"{folder} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
-        return json.loads((folder / "metrics.json").read_text()) | {"folder": folder}
+        data = [f"data.{split}={path}" for split, path in self.manifests(corpus).items()]
+        data.append(f"data.synthetic={DATASETS[corpus].synthetic}")
+        return run_once("train", data, [*options, f"seed={seed}"], self.output / corpus)
 
     def simple(self, corpus: str) -> float:
         splits = read_labelled(self.manifests(corpus))
@@ -107,71 +97,61 @@ class Bench:
 
     def out_of_scope_auroc(self, run: dict[str, Any]) -> float:
         model = suc_torch.load(run["folder"])
+        assert isinstance(model, suc_torch.Model)
         truths, confidences = [], []
         for name in ("test.csv", "out-of-scope-test.csv"):
             entries = read_input(self.data / "clinc150" / name)
-            predictions = model.predict_all([row for row in entries if isinstance(row, Utterance)])
+            predictions = model.predict_all(
+                [each for each in entries if isinstance(each, Utterance)]
+            )
             confidences += [each.confidence for each in predictions]
             truths += [name == "test.csv"] * len(predictions)
         return roc_auc_score(truths, confidences)
 
 
 def main_table(bench: Bench, corpora: Sequence[str]) -> None:
-    _heading("Test CER %", "Simple recipe", "Default, mean", "Each seed", "ECE, mean")
+    heading("Test CER %", "Simple recipe", "Default, mean", "Each seed", "ECE, mean")
     for corpus in corpora:
         tests = [bench.run(corpus, seed=seed)["test"] for seed in SEEDS]
         cers, eces = ([test[rate] for test in tests] for rate in ("cer", "ece"))
         each = ", ".join(f"{cer:.2f}" for cer in cers)
-        _row(
-            _name(corpus), bench.simple(corpus), statistics.mean(cers), each, statistics.mean(eces)
-        )
+        row(_name(corpus), bench.simple(corpus), statistics.mean(cers), each, statistics.mean(eces))
     if "clinc150" in corpora:
         aurocs = [bench.out_of_scope_auroc(bench.run("clinc150", seed=seed)) for seed in SEEDS]
         print(f"\nOut-of-scope AUROC on clinc150, mean: {statistics.mean(aurocs):.3f}")
 
 
 def pretrained_table(bench: Bench, corpora: Sequence[str]) -> None:
-    _heading("Test, seed 0", "Setting", "CER %", "ECE")
+    heading("Test, seed 0", "Setting", "CER %", "ECE")
     for corpus in (each for each in corpora if each != "fsdd"):
         options = WHISPER if corpus == "telephone" else ENCODER
         test = bench.run(corpus, options)["test"]
-        _row(_name(corpus), f"`{options[0]}`", test["cer"], test["ece"])
+        row(_name(corpus), f"`{options[0]}`", test["cer"], test["ece"])
     if "clinc150" in corpora:
         auroc = bench.out_of_scope_auroc(bench.run("clinc150", ENCODER))
         print(f"\nOut-of-scope AUROC on clinc150 with the encoder: {auroc:.3f}")
 
 
 def paper_table(bench: Bench, corpora: Sequence[str]) -> None:
-    _heading("`recipe=paper`, test", "WER % at first", "Cascade CER %", "LM frozen", "LM trained")
+    heading("`recipe=paper`, test", "WER % at first", "Cascade CER %", "LM frozen", "LM trained")
     for corpus in (each for each in corpora if each not in ("clinc150", "telephone")):
         frozen = bench.run(corpus, ["recipe=paper", "recipe.lm_step=0"])
         trained = bench.run(corpus, ["recipe=paper"])
         cascade = trained["baselines"]["cascade"]
         cers = (run["test"]["cer"] for run in (frozen, trained))
-        _row(_name(corpus), cascade["wer"], cascade["cer"], *cers)
+        row(_name(corpus), cascade["wer"], cascade["cer"], *cers)
 
 
 def ablation_table(bench: Bench, corpora: Sequence[str]) -> None:
     corpora = [each for each in corpora if each in ABLATED]
-    _heading("Dev / test CER %, seed 0", *map(_name, corpora))
+    heading("Dev / test CER %, seed 0", *map(_name, corpora))
     for name, (options, affected) in ABLATIONS.items():
         runs = (bench.run(each, options) if each in affected else None for each in corpora)
-        _row(name, *(f"{r['dev']['cer']:.2f} / {r['test']['cer']:.2f}" if r else "" for r in runs))
+        row(name, *(f"{r['dev']['cer']:.2f} / {r['test']['cer']:.2f}" if r else "" for r in runs))
 
 
 def _name(corpus: str) -> str:
     return corpus + " (synthetic speech)" * DATASETS[corpus].synthetic
-
-
-def _heading(*columns: str) -> None:
-    print()
-    _row(*columns)
-    print("|---" + "|--:" * (len(columns) - 1) + "|")
-
-
-def _row(*cells: str | float) -> None:
-    texts: Iterable[str] = (cell if isinstance(cell, str) else f"{cell:.2f}" for cell in cells)
-    print(f"| {' | '.join(texts)} |", flush=True)
 
 
 TABLES = {

@@ -22,7 +22,7 @@ from suc_torch.asr.torchaudio_decoder import build_ctc_decoder
 from suc_torch.data.labelled import read_labelled
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import NBest
-from suc_torch.evaluation.metrics import word_error_rates
+from suc_torch.evaluation.word_errors import word_error_rates
 
 FRAMES_PER_SECOND = 50
 WER_TOLERANCE = 0.2

@@ -10,9 +10,19 @@ if TYPE_CHECKING:
     from suc_torch.data.utterance import Hypothesis
     from suc_torch.lm.ngram import NgramLM
     from suc_torch.model.model import Model, Prediction
+    from suc_torch.model.rescorer import Rescorer
     from suc_torch.model.storage import load
 
-__all__ = ["BeamSearch", "Hypothesis", "InputError", "Model", "NgramLM", "Prediction", "load"]
+__all__ = [
+    "BeamSearch",
+    "Hypothesis",
+    "InputError",
+    "Model",
+    "NgramLM",
+    "Prediction",
+    "Rescorer",
+    "load",
+]
 
 # Imported on first use, so that `suc --help` does not wait for PyTorch.
 _MODULES = {
@@ -21,6 +31,7 @@ _MODULES = {
     "Model": "model.model",
     "NgramLM": "lm.ngram",
     "Prediction": "model.model",
+    "Rescorer": "model.rescorer",
     "load": "model.storage",
 }
 

@@ -21,9 +21,10 @@ def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_fast_bfloat16(device))
 
 
-def halve_weights(network: nn.Module, device: torch.device) -> None:
+def halve_weights(network: nn.Module) -> None:
     """For inference under `mixed_precision`, which would otherwise convert them on every call."""
-    if has_fast_bfloat16(device):
+    if has_fast_bfloat16(next(network.parameters()).device):
         for module in network.modules():
-            if isinstance(module, nn.Linear):
+            # GPT-2's linear layers go by the second name.
+            if isinstance(module, nn.Linear) or type(module).__name__ == "Conv1D":
                 module.to(torch.bfloat16)

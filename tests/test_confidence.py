@@ -41,7 +41,9 @@ def test_a_target_precision_in_training_and_in_prediction(train, suc, emission_c
     dev = [{"text": "pay my bill", "label": "pay"}, {"text": "find a hotel", "label": "stay"}]
     dev += [{"text": "zzz", "label": "other"}]
     path = write_jsonl(tmp_path / "dev.jsonl", dev)
-    metrics = train(emission_corpus[0], f"data.dev={path}", "target_precision=0.9")
+    metrics = train(
+        emission_corpus[0], f"data.dev={path}", "target_precision=0.9", "recipe.folds=1"
+    )
     assert metrics["rejection"]["dev_coverage"] == pytest.approx(200 / 3)
     assert metrics["dev"]["precision"] == 100
     assert suc_torch.load(tmp_path / "run").predict(text="zzz").rejected

@@ -13,7 +13,7 @@ from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Utterance
 from suc_torch.model.experts import AcousticExpert
 from suc_torch.model.lists import clean
-from suc_torch.training.folds import decode_folds, make_folds
+from suc_torch.training.folds import decode_folds, held_out_lms
 from tests.builders import SENTENCES, TOKENS, emissions_of, misheard_rows, write_jsonl
 
 
@@ -21,7 +21,10 @@ def test_a_fold_is_decoded_without_its_transcripts_but_with_what_training_change
     texts = ["pay my bill", "pay my bull"] * 3 + ["pay my zither"]
     alphabet, lm = Alphabet.from_tokens(TOKENS), NgramLM.estimate(texts)
     rows = [Utterance("", emissions=Emissions(emissions_of(text), alphabet)) for text in texts]
-    recogniser, folds = Recogniser(None, lm, DecoderSettings()), make_folds(texts, [], 7, 3, seed=0)
+    recogniser, folds = (
+        Recogniser(None, lm, DecoderSettings()),
+        list(held_out_lms(texts, [], np.arange(7)[:, None], 3)),
+    )
 
     def best_texts(change):
         lists = decode_folds(

@@ -6,7 +6,8 @@ from scipy.sparse import csr_array
 from suc_torch.classifiers import svm
 from suc_torch.classifiers.features import TextFeatures
 from suc_torch.training import experts
-from suc_torch.training.experts import Examples, only_text
+from suc_torch.training.examples import Examples, only_text
+from suc_torch.training.validation import tune_experts
 from tests.builders import REQUESTS, SENTENCES
 
 TEXTS = [text for text, _ in SENTENCES]
@@ -59,7 +60,7 @@ def test_a_lists_features_are_weighted_by_the_root_of_their_probability():
 def test_scores_on_any_scale_let_the_second_hypothesis_count(gap):
     lists = [only_text("")._replace(texts=["hmm", text], totals=[0.0, -gap]) for text in TEXTS]
     examples = Examples(lists, LABELS, TEXTS)
-    expert = experts.tune_list_expert(examples, examples, experts.list_features(examples), 3)
+    expert = tune_experts(examples, examples, experts.list_features(examples), [], 3).list_expert
     assert expert.features.sharpness * gap <= experts.TYPICAL_SPAN + 1e-9
     assert (expert(lists).argmax(axis=1) == LABELS).all()
 
@@ -71,3 +72,25 @@ def test_the_acoustic_expert_hears_what_the_words_lack():
     expert = experts.fit_acoustic_expert(Examples(lists, LABELS, []), ridge=0.1, classes=3)
     assert (expert(lists).argmax(axis=1) == LABELS).all()
     assert not expert([only_text("no recording")]).any()
+
+
+def tuned(train, dev):
+    folds = np.arange(len(train.labels)).reshape(4, -1)
+    return tune_experts(train, dev, experts.list_features(train), folds, 3)
+
+
+def test_folds_expose_an_acoustic_expert_that_knows_only_its_own_speakers():
+    random = np.random.default_rng(0)
+    voices = random.normal(size=(4, 3, 200))[np.arange(len(LABELS)) // 18, LABELS]
+    lists = [only_text(t)._replace(states=v) for t, v in zip(TEXTS, voices, strict=True)]
+    train = Examples(lists, LABELS, [None] * len(lists))
+    found = tuned(train, dev=train.take(np.arange(0, 72, 5)))
+    assert (found.acoustic_expert(lists).argmax(axis=1) == LABELS).all()
+    right = found.folds.scores.argmax(axis=1) == found.fold_labels[:, None]
+    assert len(right) == 72
+    assert right[:, 1].mean() > 0.9 > 0.7 > right[:, 2].mean()
+
+
+def test_easy_folds_do_not_calibrate_for_a_hard_dev_set():
+    train = Examples(list(map(only_text, TEXTS)), LABELS, [None] * len(TEXTS))
+    assert len(tuned(train, dev=train._replace(labels=np.roll(LABELS, 2))).fold_labels) == 0

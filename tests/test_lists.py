@@ -20,14 +20,14 @@ def cleaned(nbest, limit=None):
 @pytest.mark.parametrize(
     ("nbest", "totals", "acoustic"),
     [
-        ([Guess("a", score=-1), Guess("b", score=-4)], [0, -3], None),
-        ([Guess("b", score=-1e30), Guess("a", score=-1)], [0, -1e4], None),
+        ([Guess("a", score=-1), Guess("b", score=-4)], [0, -3], []),
+        ([Guess("b", score=-1e30), Guess("a", score=-1)], [0, -1e4], []),
         ([Guess("a", -9, am_score=-3), Guess("b", -10, am_score=-1)], [0, -1], [-2, 0]),
-        ([Guess("a", confidence=0.8), Guess("b", confidence=0.2)], [0, math.log(0.25)], None),
-        ([Guess("a", confidence=0.5), Guess("b", confidence=0.9)], [0, 0], None),
+        ([Guess("a", confidence=0.8), Guess("b", confidence=0.2)], [0, math.log(0.25)], []),
+        ([Guess("a", confidence=0.5), Guess("b", confidence=0.9)], [0, 0], []),
         ([Guess("a", confidence=0.8), Guess("b")], BY_RANK, None),
         ([Guess("a"), Guess("b")], BY_RANK, None),
-        ([Guess("A.", -3), Guess("b", -2), Guess("a", -1)], [0, -1], None),
+        ([Guess("A.", -3), Guess("b", -2), Guess("a", -1)], [0, -1], []),
     ],
 )
 def test_scores_of_each_kind_of_list(nbest, totals, acoustic):

@@ -99,7 +99,7 @@ def test_a_list_of_one_teaches_nothing():
     alone = PairedMCE(eta=1.0, alpha=0.5)(model(batch), torch.tensor([1, 1]))[0]
     alone.backward()
     assert alone == 0
-    assert all((parameter.grad == 0).all() for parameter in model.parameters())
+    assert all(not each.grad.any() for each in model.parameters() if each.requires_grad)
 
 
 def test_beta_is_the_mean_of_each_classes_confusable_cases():

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from suc_torch.asr.history import MERGE
 from suc_torch.asr.lexicon import BETWEEN_WORDS
+from suc_torch.compiled import hot
 
 PATH = np.dtype(
     [
@@ -23,9 +23,6 @@ PATH = np.dtype(
 )
 FREE = -1
 HISTOGRAM_BINS = 128
-
-# For functions that allocate nothing: reference counts on their arrays would cost most of the time.
-hot = njit(nogil=True, cache=True, _nrt=False, forceinline=True)  # type: ignore[call-overload]
 
 
 class Frontier(NamedTuple):

@@ -7,8 +7,9 @@ how far behind it was. So the beam is not spent on near-copies, and the N-best l
 import heapq
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from suc_torch.compiled import compiled
 
 # A link either adds `symbol` to `previous`, or is a MERGE of `previous` with a `rival` that trails
 # it by `lag`, of which `acoustic_lag` is acoustic.
@@ -25,7 +26,7 @@ NOTHING_SAID = 0
 MERGE = END_OF_HYPOTHESIS = -1
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def best_sequences(
     links: NDArray[np.void], last: int, count: int, max_lag: float
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

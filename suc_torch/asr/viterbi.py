@@ -8,7 +8,6 @@ its context lists no word with its prefix, which lets most unlikely paths merge 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from suc_torch.asr.beam import (
@@ -16,7 +15,6 @@ from suc_torch.asr.beam import (
     PATH,
     Frontier,
     clear,
-    hot,
     prune,
     reach,
     say,
@@ -24,6 +22,7 @@ from suc_torch.asr.beam import (
 )
 from suc_torch.asr.history import LINK, NOTHING_SAID
 from suc_torch.asr.lexicon import BETWEEN_WORDS
+from suc_torch.compiled import compiled, hot
 from suc_torch.lm.trie import ROOT, Indices
 
 
@@ -48,7 +47,7 @@ class Graph(NamedTuple):
     letter_cost: float
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def search(
     emissions: NDArray[np.float32], graph: Graph, beam_size: int, beam_threshold: float
 ) -> tuple[NDArray[np.void], int, float]:
@@ -89,7 +88,7 @@ def search(
     return links, paths[0]["history"], paths[0]["acoustic"]
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _grown(records: NDArray[np.void], size: int) -> NDArray[np.void]:
     larger = np.empty(size, records.dtype)
     for index in range(len(records)):

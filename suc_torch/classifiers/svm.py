@@ -5,9 +5,10 @@ each pass over a row, which makes it several times as fast as solving them one b
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+
+from suc_torch.compiled import compiled
 
 MAX_PASSES = 30
 TOLERANCE = 0.05
@@ -34,7 +35,7 @@ def fit_svm(
     return weights
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _one_pass(
     starts: NDArray[np.int64],
     columns: NDArray[np.int32],

@@ -1,18 +1,22 @@
 """`suc decode`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from omegaconf import DictConfig
 
-from suc_torch.commands.rows import answer_rows
+from suc_torch.commands.options import parse
+from suc_torch.commands.rows import RowOptions, answer_rows
 from suc_torch.data.manifest import manifest_row
 from suc_torch.data.utterance import Utterance
 from suc_torch.model.model import Model
 
 
 def run(config: DictConfig) -> None:
-    answer_rows(config, _decode)
+    options = parse(RowOptions, config)
+    model = options.only_classifier(options.load_model(), "suc decode")
+    answer_rows(options, model, partial(_decode, model))
 
 
 def _decode(model: Model, utterances: Sequence[Utterance]) -> list[dict[str, Any]]:

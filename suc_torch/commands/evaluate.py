@@ -1,6 +1,8 @@
 """`suc evaluate`."""
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
 from omegaconf import DictConfig
 
@@ -8,7 +10,9 @@ from suc_torch.asr.cache import hear_all
 from suc_torch.commands.options import DataOptions, ModelOptions, parse
 from suc_torch.errors import InputError
 from suc_torch.evaluation.metrics import evaluate, speech_note
+from suc_torch.evaluation.word_errors import evaluate_rescorer
 from suc_torch.files import UserPath, write_json, write_json_lines
+from suc_torch.model.rescorer import Rescorer
 
 METRICS, PREDICTIONS = "metrics.json", "predictions.jsonl"
 
@@ -28,12 +32,20 @@ def run(config: DictConfig) -> None:
     if folder and any((folder / name).exists() for name in (METRICS, PREDICTIONS)):
         raise InputError(f"{folder} already holds results; choose another output_dir")
     model = options.load_model()
-    test = options.data.read({"test": options.data.test}, options.channel)["test"]
-    test = hear_all(test, model.recogniser.acoustic_model, options.cache_dir)
+    paths = {"test": options.data.test}
+    scores: Mapping[str, Any]
+    if isinstance(model, Rescorer):
+        test = options.data.read_lists(paths)["test"]
+        scores, rows = evaluate_rescorer(model, test)
+    else:
+        test = options.data.read(paths, options.channel)["test"]
+        evaluation = evaluate(
+            model, hear_all(test, model.recogniser.acoustic_model, options.cache_dir)
+        )
+        scores, rows = evaluation.scores, evaluation.rows()
 
-    evaluation = evaluate(model, test)
-    metrics = {**speech_note(test), "test": evaluation.scores}
+    metrics = {**speech_note(test), "test": scores}
     print(json.dumps(metrics, indent=2))
     if folder:
-        write_json_lines(folder / PREDICTIONS, evaluation.rows())
+        write_json_lines(folder / PREDICTIONS, rows)
         write_json(folder / METRICS, metrics)

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 
 import hydra
 import platformdirs
@@ -27,6 +28,8 @@ TEXT_KEYS = (
     "data.test",
     "data.train",
     "data_root",
+    "features.causal_lm",
+    "features.coherence",
     "input",
     "labels",
     "lm.arpa",
@@ -35,7 +38,7 @@ TEXT_KEYS = (
     "output_dir",
 )
 # Groups that take keys which no config file lists.
-OPEN_GROUPS = ("trainer.", "data.columns.")
+OPEN_GROUPS = ("trainer.", "data.columns.", "features.")
 
 OmegaConf.register_new_resolver("user_cache_dir", lambda: platformdirs.user_cache_dir("suc-torch"))
 OmegaConf.register_new_resolver("product", lambda *factors: math.prod(factors))
@@ -54,6 +57,8 @@ def launch(command: str, arguments: Sequence[str]) -> None:
                 raise InputError(f"{key}=... is required; see `suc {command} --help`")
             module = import_module(f"suc_torch.commands.{command}")
             _set_up_logging()
+            if config.get("features") or config.get("trust_code"):
+                sys.path.append(str(Path.cwd()))  # Where users keep their own features.
             module.run(config)
 
     sys.argv = [typed[0], *(as_override(argument, sweeping) for argument in arguments)]

@@ -9,6 +9,7 @@ COMMANDS = {
     "evaluate": "measure a model's error rates on labelled data",
     "predict": "classify recordings, N-best lists or text",
     "decode": "print N-best lists, as a manifest",
+    "rescore": "tune a whole-sentence LM on N-best lists, for the fewest word errors",
     "convert": "make a manifest from Kaldi, ESPnet or a speech service's output",
     "serve": "answer requests over HTTP",
 }

@@ -4,21 +4,26 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import InstantiationException
+from hydra.types import RunMode
 from hydra.utils import instantiate
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
 
 from suc_torch.data.labelled import read_labelled
+from suc_torch.data.transcribed import read_transcribed
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, first_line
 from suc_torch.evaluation.rejection import require_precision
 from suc_torch.files import UserPath
 from suc_torch.model.model import Model
+from suc_torch.model.rescorer import Rescorer
 from suc_torch.model.storage import load
+from suc_torch.training.folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -45,35 +50,81 @@ class DataOptions(Options):
             if count := sum(row.source is None for row in rows):
                 message = "%s: %d of %d rows have no audio, emissions or nbest, only their text"
                 log.warning(message, given[split], count, len(rows))
-            if self.synthetic:
-                splits[split] = [replace(row, synthetic=True) for row in rows]
-        return splits
+        return self._marked(splits)
+
+    def read_lists(self, paths: Mapping[str, Path | None]) -> dict[str, list[Utterance]]:
+        """As `read`, for N-best lists with transcripts."""
+        given = {split: path for split, path in paths.items() if path}
+        return self._marked(read_transcribed(given, self.columns, self.limit))
+
+    def _marked(self, splits: dict[str, list[Utterance]]) -> dict[str, list[Utterance]]:
+        if not self.synthetic:
+            return splits
+        return {name: [replace(row, synthetic=True) for row in splits[name]] for name in splits}
 
 
-class ModelOptions(Options):
-    model_dir: UserPath
+class DeviceOptions(Options):
     device: str | None
+
+    def chosen_device(self) -> torch.device:
+        device = self.device or ("cuda" if torch.cuda.is_available() else "cpu")
+        try:
+            return torch.empty(0, device=device).device
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(f"device={device}: {first_line(error)}") from error
+
+
+class ModelOptions(DeviceOptions):
+    model_dir: UserPath
     target_precision: float | None
+    trust_code: bool
     channel: NonNegativeInt | None
     cache_dir: UserPath
 
-    def load_model(self) -> Model:
-        device = self.device or ("cuda" if torch.cuda.is_available() else "cpu")
-        try:
-            torch.empty(0, device=device)
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(f"device={device}: {first_line(error)}") from error
-        model = load(self.model_dir, device)
+    def load_model(self) -> Model | Rescorer:
+        model = load(self.model_dir, self.chosen_device(), trust_code=self.trust_code)
         if self.target_precision is not None:
-            require_precision(model, self.target_precision)
+            require_precision(
+                self.only_classifier(model, "target_precision"), self.target_precision
+            )
+        return model
+
+    def only_classifier(self, model: Model | Rescorer, purpose: str) -> Model:
+        if isinstance(model, Rescorer):
+            raise InputError(f"{self.model_dir} is a rescoring model; {purpose} needs a classifier")
         return model
 
 
+class _FolderOptions(Options):
+    output_dir: UserPath
+    overwrite: bool
+    resume: bool = False
+
+
+def run_folder(config: DictConfig) -> RunFolder:
+    hydra = HydraConfig.get()
+    if hydra.mode == RunMode.MULTIRUN:
+        config.output_dir = hydra.runtime.output_dir
+    options = parse(_FolderOptions, config)
+    if options.resume and not any(each.startswith("output_dir=") for each in hydra.overrides.task):
+        raise InputError("resume=true needs the output_dir= of the run to resume")
+    resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    return RunFolder(options.output_dir, resolved, options.resume, options.overwrite)
+
+
 def parse(kind: type[Settings], config: DictConfig) -> Settings:
-    """Build each `_target_`, and check the keys that `kind` has fields for."""
+    """Check the keys that `kind` has fields for, and build each `_target_` among them.
+
+    That of a sentence feature stays a name, which is what the model saves.
+    """
     try:
-        values = instantiate(config, _convert_="all")
-        return kind(**{key: values[key] for key in kind.model_fields if key in values})
+        values = {key: config[key] for key in kind.model_fields if key in config}
+        for key, value in values.items():
+            if key == "features":
+                values[key] = OmegaConf.to_container(value, resolve=True)
+            elif OmegaConf.is_config(value):
+                values[key] = instantiate(value, _convert_="all")
+        return kind(**values)
     except InstantiationException as error:
         cause = error.__cause__
         message = _describe(cause) if isinstance(cause, ValidationError) else str(error)

@@ -3,20 +3,15 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
 
-from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from pydantic import NonNegativeInt
 from rich.console import Console
 
-from suc_torch.commands.options import DataOptions, Options, parse
+from suc_torch.commands.options import DataOptions, Options, parse, run_folder
 from suc_torch.data.corpus import Corpus, sample, split_off_dev
-from suc_torch.errors import InputError
 from suc_torch.evaluation.tables import result_tables
 from suc_torch.files import UserPath
-from suc_torch.training.folder import RunFolder
 from suc_torch.training.run import train
 from suc_torch.training.settings import TrainSettings
 
@@ -32,26 +27,14 @@ class _Data(DataOptions):
 
 
 class _Options(Options):
-    output_dir: UserPath
-    resume: bool
-    overwrite: bool
     data_root: UserPath
     channel: NonNegativeInt | None
     data: _Data
 
 
 def run(config: DictConfig) -> None:
-    if HydraConfig.get().mode == RunMode.MULTIRUN:
-        config.output_dir = HydraConfig.get().runtime.output_dir
-    options = parse(_Options, config)
-    if options.resume and not any(
-        each.startswith("output_dir=") for each in HydraConfig.get().overrides.task
-    ):
-        raise InputError("resume=true needs the output_dir= of the run to resume")
-    settings = parse(TrainSettings, config)
-    resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
-    folder = RunFolder(options.output_dir, resolved, options.resume, options.overwrite)
-
+    folder = run_folder(config)
+    options, settings = parse(_Options, config), parse(TrainSettings, config)
     corpus, speak = _read_corpus(options, settings.seed), options.data.speak
     if speak is None:
         speak = options.data.train is None and all(row.source is None for row in corpus.train)

@@ -10,3 +10,5 @@ model_dir: ???
 device: null
 # Reject the predictions that are too unsure to be right this often, e.g. 0.95
 target_precision: null
+# Allow a model that names Python functions of your own as its features.
+trust_code: false

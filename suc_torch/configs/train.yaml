@@ -3,6 +3,7 @@ defaults:
   - _self_
   - decoder: native
   - classifier: network
+  - features: none
   - loss: likelihood
   - recipe: default
   - trainer: default
@@ -63,3 +64,4 @@ hydra:
         classifier=network|encoder|maxent
         loss=likelihood|class_mce|paired_mce
         decoder=native|torchaudio
+        features=none|default|paper

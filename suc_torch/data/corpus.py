@@ -5,6 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from suc_torch.data.utterance import Utterance
 
 DEV_SHARE = 0.15
@@ -56,18 +59,38 @@ def split_off_dev(
 ) -> tuple[list[Utterance], list[Utterance]]:
     """Hold some rows out, by speaker where there are enough. Each class keeps a training row."""
     wanted = min(MAX_DEV_SIZE, max(1, round(DEV_SHARE * len(utterances))))
-    by_speaker = defaultdict(list)
-    for index, utterance in enumerate(utterances):
-        by_speaker[utterance.speaker or index].append(index)
+    by_speaker = _by_speaker(utterances)
     held_out: set[int] = set()
     if len(by_speaker) >= MIN_SPEAKERS_TO_KEEP_APART:
-        held_out = _hold_out(utterances, list(by_speaker.values()), wanted, seed)
+        held_out = _hold_out(utterances, by_speaker, wanted, seed)
     if len(held_out) < wanted / 2:
         held_out = _hold_out(utterances, [[i] for i in range(len(utterances))], wanted, seed)
     return (
         [utterance for index, utterance in enumerate(utterances) if index not in held_out],
         [utterances[index] for index in sorted(held_out)],
     )
+
+
+def speaker_folds(
+    utterances: Sequence[Utterance], count: int, seed: int
+) -> list[NDArray[np.int64]]:
+    """The rows of up to `count` folds of like size, with no speaker in two, if there are two."""
+    groups = _by_speaker(utterances)
+    if len(groups) < 2:
+        groups = [[index] for index in range(len(utterances))]
+    random.Random(seed).shuffle(groups)
+    folds: list[list[int]] = [[] for _ in range(count)]
+    for group in sorted(groups, key=len, reverse=True):
+        min(folds, key=len).extend(group)
+    return [np.sort(fold) for fold in folds if fold]
+
+
+def _by_speaker(utterances: Sequence[Utterance]) -> list[list[int]]:
+    """A row that names no speaker has one of its own."""
+    groups = defaultdict(list)
+    for index, utterance in enumerate(utterances):
+        groups[utterance.speaker or index].append(index)
+    return list(groups.values())
 
 
 def _hold_out(

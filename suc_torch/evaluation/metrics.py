@@ -1,13 +1,13 @@
 """Error rates, in percent. CER is the classification error rate."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
-from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.data.utterance import Utterance
+from suc_torch.evaluation.word_errors import percent, word_error_rates
 from suc_torch.model.model import Model, Prediction
 
 SYNTHETIC_SPEECH = "synthetic speech"
@@ -93,23 +93,6 @@ def measure(
     )
 
 
-def word_error_rates(
-    utterances: Sequence[Utterance], lists: Sequence[NBest], normalise: Callable[[str], str]
-) -> tuple[float | None, float | None]:
-    """The WER of the 1-best and the oracle WER, over rows with both speech and a transcript."""
-    words = first = closest = 0
-    for utterance, nbest in zip(utterances, lists, strict=True):
-        if utterance.text is not None and utterance.source is not None:
-            reference = normalise(utterance.text).split()
-            errors = []
-            for hypothesis in nbest or [Hypothesis("")]:
-                errors.append(Levenshtein.distance(reference, normalise(hypothesis.text).split()))
-                if not errors[-1]:
-                    break
-            words, first, closest = words + len(reference), first + errors[0], closest + min(errors)
-    return percent(first, words), percent(closest, words)
-
-
 def calibration_error(confidences: Sequence[float], wrong: Sequence[bool]) -> float | None:
     """The mean gap between confidence and accuracy, over bins of confidence of equal width."""
     values = np.array(confidences)
@@ -120,7 +103,3 @@ def calibration_error(confidences: Sequence[float], wrong: Sequence[bool]) -> fl
 def speech_note(utterances: Sequence[Utterance]) -> dict[str, str]:
     """What to add to a result that rests on synthetic speech."""
     return {"note": SYNTHETIC_SPEECH} if any(each.synthetic for each in utterances) else {}
-
-
-def percent(count: float, total: float) -> float | None:
-    return float(100 * count / total) if total else None

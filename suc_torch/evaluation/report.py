@@ -1,19 +1,15 @@
-"""`report.html`: one file that needs no other."""
+"""The `report.html` of a training run."""
 
-import base64
-import io
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jinja2
-from matplotlib.figure import Figure
-
 from suc_torch.evaluation import figures
-from suc_torch.evaluation.metrics import Evaluation, percent
+from suc_torch.evaluation.metrics import Evaluation
+from suc_torch.evaluation.page import write_page
 from suc_torch.evaluation.tables import SYSTEMS
-from suc_torch.files import write_text
+from suc_torch.evaluation.word_errors import percent
 from suc_torch.model.model import Model
 
 ERRORS_SHOWN = 20
@@ -24,39 +20,24 @@ def write_report(
     path: Path, model: Model, metrics: Mapping[str, Any], split: str, shown: Evaluation, **more: Any
 ) -> None:
     """`shown` was measured on `split`; `more` has the template's `suspects` and `moved`."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = lambda value: "–" if value is None else f"{value:.2f}"
-    pictures = {}
+    drawn = {}
     if shown.utterances:
-        pictures = {
-            "iterations": _data_url(figures.learning_curves(metrics)),
-            "confusion": _data_url(figures.confusion_matrix(shown, split.title())),
-            "coverage": _data_url(figures.precision_against_coverage(shown, split.title())),
+        drawn = {
+            "iterations": figures.learning_curves(metrics),
+            "confusion": figures.confusion_matrix(shown, split.title()),
+            "coverage": figures.precision_against_coverage(shown, split.title()),
         }
-    page = environment.get_template("report.html.jinja").render(
+    write_page(
+        path,
+        "evaluation/report.html.jinja",
+        drawn,
         metrics=metrics,
         split=split,
         systems=SYSTEMS,
-        pictures=pictures,
         classes=_classes(shown),
         errors=_worst_errors(model, shown),
         **more,
     )
-    write_text(path, page)
-
-
-def _data_url(figure: Figure) -> str:
-    """As an image, no text in it can become part of the page."""
-    content = io.BytesIO()
-    with figures.missing_glyphs_allowed():
-        figure.savefig(content, format="png", dpi=150)
-    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
 def _classes(shown: Evaluation) -> list[dict[str, Any]]:

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import binomtest
+
+RESAMPLES = 10_000
+MIN_SPEAKERS = 10
+# Past this many distinct differences, the resampled sums are as good as normal.
+MAX_DISTINCT = 200
 
 
 def error_interval(wrong: Sequence[bool]) -> tuple[float, float] | None:
@@ -19,3 +26,26 @@ def paired_p_value(wrong: Sequence[bool], other_wrong: Sequence[bool]) -> float 
     if not differing:
         return 1.0 if wrong else None
     return float(binomtest(sum(differing), len(differing)).pvalue)
+
+
+def bootstrap_p_value(
+    differences: NDArray[np.float64], speakers: Sequence[str | None], resamples: int = RESAMPLES
+) -> float:
+    """The two-sided paired bootstrap test that each utterance's difference is 0 on average.
+
+    A speaker's errors go together, so whole speakers are resampled where there are enough.
+    """
+    if None not in speakers and len(set(speakers)) >= MIN_SPEAKERS:
+        numbers = np.unique(np.array(speakers), return_inverse=True)[1]
+        differences = np.bincount(numbers, differences).astype(np.float64)
+    if not differences.any():
+        return 1.0
+    total, random = differences.sum(), np.random.default_rng(0)
+    values, counts = np.unique(differences, return_counts=True)
+    if len(values) > MAX_DISTINCT:
+        sums = random.normal(total, differences.std() * len(differences) ** 0.5, resamples)
+    else:
+        sums = random.multinomial(len(differences), counts / counts.sum(), resamples) @ values
+    p_value = (1 + (np.abs(sums - total) >= abs(total) - 1e-9).sum()) / (1 + resamples)
+    # A bootstrap is too sure of a handful of differences, whose signs could agree by chance.
+    return max(float(p_value), 0.5 ** (np.count_nonzero(differences) - 1))

@@ -25,7 +25,8 @@ class Batch(NamedTuple):
         ngrams: The LM's log-probabilities on each hypothesis's path.
         contexts: The LM's back-off weights on that path.
         given: The classifier's input.
-        constants: (B, N, terms) The terms of D, less what depends on the LM's parameters.
+        constants: (B, N, terms + features) The terms of D, less what depends on the LM's
+            parameters, and then the sentence features.
         is_total: (B,) 1 where the recogniser's scores are totals, 0 where they are acoustic.
         mask: (B, N) Where there is a hypothesis.
     """

@@ -12,8 +12,10 @@ from torch import Tensor, nn
 from suc_torch.classifiers.base import Classifier
 from suc_torch.data.text import count_words
 from suc_torch.lm.ngram import NgramLM
+from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.model.batch import Batch, EncodedLists
 from suc_torch.model.lists import CleanList, distinct_texts
+from suc_torch.model.ragged import Ragged
 
 # log P(W) is split in two: the LM that training began with, and what training has changed.
 TERMS = ("lm_change", "initial_lm", "unknown_letters", "words", "recogniser")
@@ -39,22 +41,34 @@ def lm_terms(lm: NgramLM, texts: Sequence[str]) -> NDArray[np.float64]:
 
 
 class Discriminant(nn.Module):
-    """D(C, W; X) = log P(C|W) + a weighted sum of the hypothesis's TERMS.
+    """D(C, W; X) = log P(C|W) + a weighted sum of the hypothesis's TERMS and sentence features.
 
     Attributes:
         weights: (2, terms) See `initial_weights`.
+        feature_weights: (features,) For features that are divided by `feature_spreads`.
     """
 
     initial_log_probs: Tensor
     initial_backoffs: Tensor
+    feature_spreads: Tensor
 
-    def __init__(self, lm: NgramLM, classifier: Classifier, weights: Tensor) -> None:
+    def __init__(
+        self,
+        lm: NgramLM,
+        classifier: Classifier,
+        weights: Tensor,
+        features: SentenceFeatures | None = None,
+    ) -> None:
         super().__init__()
         self.lm = lm
         self.classifier = classifier
         self.weights = nn.Parameter(weights)
         self.register_buffer("initial_log_probs", lm.log_probs.detach().clone())
         self.register_buffer("initial_backoffs", lm.backoffs.detach().clone())
+        self.features = features or SentenceFeatures({})
+        count = len(self.features.names)
+        self.feature_weights = nn.Parameter(torch.zeros(count), requires_grad=count > 0)
+        self.register_buffer("feature_spreads", torch.ones(count))
 
     @property
     def device(self) -> torch.device:
@@ -65,6 +79,22 @@ class Discriminant(nn.Module):
         """Returns: (2, nodes) What training has added to the log-probabilities and back-offs."""
         initial = torch.stack([self.initial_log_probs, self.initial_backoffs])
         return torch.stack([self.lm.log_probs, self.lm.backoffs]) - initial
+
+    def standardise_features(self, lists: Sequence[CleanList]) -> None:
+        """Scale the sentence features, so that one step size suits them all."""
+        ragged = Ragged.of_sizes(len(each.texts) for each in lists)
+        self.feature_spreads.copy_(torch.from_numpy(ragged.spreads(self._measure(lists))))
+
+    def _measure(self, lists: Sequence[CleanList]) -> NDArray[np.float32]:
+        """Returns: (hypotheses, features), each less that of its list's first hypothesis."""
+        ragged = Ragged.of_sizes(len(each.texts) for each in lists)
+        if not self.features.names:
+            return np.zeros((ragged.starts[-1], 0), np.float32)
+        values = self.features(
+            [text for each in lists for text in each.texts],
+            [text for each in lists for text in each.originals],
+        )
+        return values - values[ragged.firsts][ragged.owners]
 
     def encode(
         self, lists: Sequence[CleanList], held_out: NDArray[np.float64] | None = None
@@ -93,15 +123,18 @@ class Discriminant(nn.Module):
             contexts=contexts,
             features=self.classifier.count(texts),
             prompts=self.classifier.count_prompts([each.prompt for each in lists]),
-            constants=np.array(offsets, np.float32).T,
-            is_total=np.array([each.acoustic is None for each in lists], np.int64),
+            constants=np.hstack([np.array(offsets, np.float32).T, self._measure(lists)]),
+            is_total=np.array([not each.acoustic for each in lists], np.int64),
         )
 
     def forward(self, batch: Batch) -> Tensor:
         """Returns: (lists, hypotheses, classes) D, which is -inf where a list is padded."""
         lm_change = self.lm(batch.ngrams, batch.contexts)[..., None] + batch.constants[..., :1]
-        terms = torch.cat([lm_change, batch.constants[..., 1:]], dim=-1)
+        terms = torch.cat([lm_change, batch.constants[..., 1 : len(TERMS)]], dim=-1)
         evidence = (terms * self.weights[batch.is_total, None]).sum(dim=-1)
+        if len(self.feature_weights):
+            features = batch.constants[..., len(TERMS) :] / self.feature_spreads
+            evidence = evidence + (features * self.feature_weights).sum(dim=-1)
         evidence = evidence.masked_fill(~batch.mask, -torch.inf)
         return self.classifier(batch.given, evidence.softmax(dim=1)) + evidence[..., None]
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,9 @@ class ListFeatures(BaseModel):
     speech: TextFeatures
     prompt: TextFeatures
     sharpness: float
+
+    def at(self, sharpness: float) -> Self:
+        return self.model_copy(update={"sharpness": sharpness})
 
     def __call__(self, lists: Sequence[CleanList]) -> csr_array:
         """Each feature's value, times the square root of the probability that it was said."""

@@ -10,7 +10,7 @@ from suc_torch.errors import InputError
 from suc_torch.lm.trie import Indices
 
 SOURCES = ("discriminant", "list expert", "acoustic expert")
-# What the weights are taken to be until the dev set says otherwise, and how firmly.
+# What the weights are taken to be until held-out rows say otherwise, and how firmly.
 PRIOR_MEANS = np.array([0.5, 3.0, 0.0])
 PRIOR_DEVIATIONS = np.array([0.5, 2.0, 4.0])
 MIN_WEIGHT = 1e-3
@@ -33,6 +33,18 @@ class Opinions(NamedTuple):
     has_audio: NDArray[np.bool_]
     winners: Indices
 
+    @classmethod
+    def zeros(cls, utterances: int, classes: int) -> Self:
+        scores = np.zeros((utterances, classes, len(SOURCES)), np.float32)
+        return cls(scores, np.zeros(utterances, bool), np.zeros((utterances, classes), np.int64))
+
+    def joined(self, other: "Opinions") -> Self:
+        return type(self)(
+            np.concatenate([self.scores, other.scores]),
+            np.concatenate([self.has_audio, other.has_audio]),
+            np.concatenate([self.winners, other.winners]),
+        )
+
 
 @dataclass(frozen=True)
 class Fusion:
@@ -40,7 +52,7 @@ class Fusion:
 
     Attributes:
         weights: (2, sources) For utterances without a recording, and with one.
-        confidences: Those of the dev set, highest first.
+        confidences: Those of the rows that it was fitted to, highest first.
         correct: Whether each was right.
     """
 
@@ -53,17 +65,17 @@ class Fusion:
         return cls(np.stack([PRIOR_MEANS, PRIOR_MEANS]), np.zeros(0), np.zeros(0, bool))
 
     @classmethod
-    def fit(cls, dev: Opinions, labels: Indices) -> Self:
+    def fit(cls, held_out: Opinions, labels: Indices) -> Self:
         """`labels` are class numbers, or UNSEEN."""
         seen = labels != UNSEEN
-        heard = seen & dev.has_audio
+        heard = seen & held_out.has_audio
         weights = np.stack(
             [
-                _fit_weights(dev.scores[seen] * (1, 1, 0), labels[seen]).x,
-                _fit_weights(dev.scores[heard].astype(np.float64), labels[heard]).x,
+                _fit_weights(held_out.scores[seen] * (1, 1, 0), labels[seen]).x,
+                _fit_weights(held_out.scores[heard].astype(np.float64), labels[heard]).x,
             ]
         )
-        probabilities = _fuse(dev, weights)
+        probabilities = _fuse(held_out, weights)
         order = np.argsort(-probabilities.max(axis=1), kind="stable")
         correct = probabilities.argmax(axis=1) == labels
         return cls(weights, probabilities.max(axis=1)[order], correct[order])
@@ -73,7 +85,7 @@ class Fusion:
         return _fuse(opinions, self.weights)
 
     def threshold(self, precision: float) -> tuple[float, float]:
-        """The threshold that accepted the most of dev at this precision, and that share."""
+        """The threshold that accepted the most held-out rows at this precision, and that share."""
         if not 0 < precision < 1:
             raise InputError(f"target_precision must be between 0 and 1, not {precision}")
         accepted = np.arange(1, len(self.correct) + 1)
@@ -88,10 +100,13 @@ class Fusion:
         return float(self.confidences[count - 1 : count + 1].mean()), count / len(accepted)
 
 
-def best_log_loss(expert_scores: NDArray[np.float32], labels: Indices) -> float:
-    """The summed log-loss of the list expert alone, at its best temperature."""
-    seen = labels != UNSEEN
-    return _fit_weights(expert_scores[seen, :, None] * (0, 1, 0), labels[seen]).fun
+def best_temperature(
+    scores: NDArray[np.float32], labels: Indices, source: str = "list expert"
+) -> tuple[float, float]:
+    """The weight that calibrates one source's (U, M) scores, and the summed log-loss with it."""
+    seen, column = labels != UNSEEN, SOURCES.index(source)
+    fitted = _fit_weights(scores[seen, :, None] * np.eye(len(SOURCES))[column], labels[seen])
+    return float(fitted.x[column]), float(fitted.fun)
 
 
 def _fuse(opinions: Opinions, weights: Floats) -> Floats:

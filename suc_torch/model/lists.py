@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import accumulate, chain
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ class CleanList(NamedTuple):
         texts: Normalised.
         originals: As the recogniser wrote them.
         totals: The scores that the recogniser ranked them by.
-        acoustic: Their acoustic scores, where the recogniser gives those.
+        acoustic: Their acoustic scores, or none unless the recogniser gives them all.
         prompt: The normalised `context`.
         states: See `Utterance`, as for `has_letters`.
     """
@@ -35,7 +35,7 @@ class CleanList(NamedTuple):
     texts: list[str]
     originals: list[str]
     totals: list[float]
-    acoustic: list[float] | None
+    acoustic: list[float]
     prompt: str
     states: NDArray[np.float32] | None
     has_letters: bool | None = None
@@ -46,19 +46,18 @@ def clean(
 ) -> CleanList:
     """Take the best `limit` readings of the utterance's `nbest`. An empty list means silence."""
     nbest = utterance.nbest or [Hypothesis("")]
-    totals = _total_scores(nbest)
+    totals = total_scores(nbest)
     best: dict[str, int] = {}
     for index in sorted(range(len(nbest)), key=totals.__getitem__, reverse=True):
         best.setdefault(normalise(nbest[index].text), index)
         if len(best) == limit:
             break
     kept = best.values()
-    acoustic = _complete([nbest[index].am_score for index in kept])
     return CleanList(
         texts=list(best),
         originals=[nbest[index].text for index in kept],
-        totals=_relative([totals[index] for index in kept]),
-        acoustic=acoustic and _relative(acoustic),
+        totals=relative_scores([totals[index] for index in kept]),
+        acoustic=relative_scores([nbest[index].am_score for index in kept]),
         prompt=normalise(utterance.context) if utterance.context else "",
         states=utterance.states,
         has_letters=utterance.has_letters,
@@ -73,7 +72,7 @@ def distinct_texts(lists: Sequence[CleanList]) -> tuple[list[str], Indices, Indi
     return list(numbers), chosen, np.cumsum([0, *(len(each.texts) for each in lists)])
 
 
-def _total_scores(nbest: NBest) -> list[float]:
+def total_scores(nbest: NBest) -> list[float]:
     if scores := _complete([hypothesis.score for hypothesis in nbest]):
         return scores
     confidences = _complete([hypothesis.confidence for hypothesis in nbest])
@@ -83,11 +82,12 @@ def _total_scores(nbest: NBest) -> list[float]:
     return [-RANK_EXPONENT * math.log(rank) for rank in range(1, len(nbest) + 1)]
 
 
-def _complete(values: list[float | None]) -> list[float] | None:
-    given = [value for value in values if value is not None]
-    return given if len(given) == len(values) else None
+def relative_scores(scores: Sequence[float | None]) -> list[float]:
+    """Each less the highest; or none, if any is missing."""
+    given = _complete(scores)
+    top = max(given, default=0.0)
+    return [max(score - top, LOWEST_SCORE) for score in given]
 
 
-def _relative(scores: list[float]) -> list[float]:
-    top = max(scores)
-    return [max(score - top, LOWEST_SCORE) for score in scores]
+def _complete(values: Sequence[float | None]) -> list[float]:
+    return [] if None in values else cast(list[float], values)

@@ -17,7 +17,7 @@ from suc_torch.data.utterance import Hypothesis, Utterance
 from suc_torch.errors import InputError
 from suc_torch.model.discriminant import DecisionRule, Discriminant, class_scores
 from suc_torch.model.experts import AcousticExpert, ListExpert
-from suc_torch.model.fusion import SOURCES, Fusion, Opinions
+from suc_torch.model.fusion import Fusion, Opinions
 from suc_torch.model.lists import CleanList, clean
 from suc_torch.progress import in_chunks
 
@@ -74,16 +74,18 @@ class Model:
     threshold: float = 0.0
 
     def require_precision(self, precision: float) -> tuple[float, float]:
-        """Reject as few predictions as will make this share of the others right, as seen on dev.
+        """Reject as few predictions as will make this share of the others right.
+
+        That is judged on the rows that training held out.
 
         Returns:
-            The new `threshold`, and its coverage: the share of the dev set that it accepts.
+            The new `threshold`, and its coverage: the share of those rows that it accepts.
         """
         self.threshold, coverage = self.fusion.threshold(precision)
         return self.threshold, coverage
 
     def to(self, device: str | torch.device) -> Self:
-        self.discriminant.to(device)
+        self.discriminant.to(device).features.to(device)
         self.recogniser.acoustic_model.to(device)
         return self
 
@@ -137,10 +139,9 @@ class Model:
 
     @torch.no_grad()
     def opinions(self, lists: Sequence[CleanList]) -> Opinions:
-        scores = np.zeros((len(lists), len(self.labels), len(SOURCES)), np.float32)
-        winners = np.zeros(scores.shape[:2], np.int64)
-        has_audio = np.array([each.states is not None for each in lists], bool)
-        has_audio &= self.acoustic_expert is not None
+        scores, has_audio, winners = Opinions.zeros(len(lists), len(self.labels))
+        if self.acoustic_expert:
+            has_audio[:] = [each.states is not None for each in lists]
         if not lists:
             return Opinions(scores, has_audio, winners)
         encoded = self.discriminant.encode(lists)

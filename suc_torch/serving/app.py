@@ -17,12 +17,13 @@ from suc_torch.data.codecs import read_samples
 from suc_torch.data.fields import parse_channel
 from suc_torch.errors import InputError
 from suc_torch.model.model import Model, Prediction
+from suc_torch.model.rescorer import Rescored, Rescorer
 
 MAX_RECORDING_BYTES = 64 * 2**20
 MAX_JSON_BYTES = 2**20
 
 
-def make_app(model: Model, channel: int | None = None) -> FastAPI:
+def make_app(model: Model | Rescorer, channel: int | None = None) -> FastAPI:
     """`channel` is for recordings whose requests name none."""
     app = FastAPI(title="suc-torch", openapi_url=None)
     # The model works on one request at a time, with all its cores, off the event loop.
@@ -31,7 +32,7 @@ def make_app(model: Model, channel: int | None = None) -> FastAPI:
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        return {"status": "ok", "classes": len(model.labels)}
+        return {"status": "ok", "classes": len(model.labels) if isinstance(model, Model) else None}
 
     @app.post("/predict")
     async def predict(request: Request) -> JSONResponse:
@@ -48,9 +49,10 @@ def make_app(model: Model, channel: int | None = None) -> FastAPI:
     return app
 
 
-def _warm_up(model: Model) -> None:
-    """Load and compile what a recording needs, if the model was trained on recordings."""
-    if model.recogniser.acoustic_model.pinned_revision:
+def _warm_up(model: Model | Rescorer) -> None:
+    """Load and compile what a list needs, and a recording if the model was trained on any."""
+    model.predict(nbest=["ready"])
+    if isinstance(model, Model) and model.recogniser.acoustic_model.pinned_revision:
         model.predict(np.zeros(8000), sample_rate=8000)
 
 
@@ -101,7 +103,13 @@ def _too_large(limit: int) -> HTTPException:
     return HTTPException(413, f"the request is over the limit, {limit // 2**20} MiB")
 
 
-def _predict(model: Model, fields: Mapping[str, Any], recording: bytes | None) -> Prediction:
+def _predict(
+    model: Model | Rescorer, fields: Mapping[str, Any], recording: bytes | None
+) -> Prediction | Rescored:
+    if isinstance(model, Rescorer):
+        if recording is not None or fields.get("nbest") is None:
+            raise InputError("this is a rescoring model; send JSON with 'nbest'")
+        return model.predict(nbest=fields["nbest"])
     context = fields.get("context")
     if recording is not None:
         channel = None if fields["channel"] is None else parse_channel(fields["channel"])

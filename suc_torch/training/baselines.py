@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from suc_torch.classifiers.maxent import MaxEntClassifier
 from suc_torch.data.utterance import Utterance
-from suc_torch.evaluation.metrics import percent, word_error_rates
+from suc_torch.evaluation.word_errors import percent, word_error_rates
 from suc_torch.lm.trie import Indices
 from suc_torch.model.model import Model
-from suc_torch.training.experts import Examples, fit_list_expert, list_features, only_text
+from suc_torch.training.examples import Examples, only_text
+from suc_torch.training.experts import fit_list_expert, list_features
 
 TextClassifier = Callable[[Sequence[str]], Indices]
 

@@ -15,7 +15,7 @@ from suc_torch.data.utterance import Utterance
 from suc_torch.lm.trie import Indices
 from suc_torch.model.batch import Batch, EncodedLists
 from suc_torch.progress import track
-from suc_torch.training.experts import class_weights
+from suc_torch.training.examples import class_weights
 from suc_torch.training.folds import decode_folds
 from suc_torch.training.settings import Recipe
 from suc_torch.training.start import Start
@@ -50,7 +50,7 @@ class NBestDataModule(pl.LightningDataModule):
     @property
     def lists(self) -> EncodedLists:
         if self._lists is None:
-            model, folds, lists, *_ = self.start
+            model, folds, lists = self.start[:3]
             if self._lm_change is not None:
                 lists = decode_folds(
                     model.recogniser, model.clean, self.utterances, folds, self._lm_change

@@ -8,7 +8,8 @@ import numpy as np
 from suc_torch.classifiers.svm import fit_svm
 from suc_torch.data.utterance import Utterance
 from suc_torch.model.model import Model
-from suc_torch.training.experts import Examples, list_features, only_text
+from suc_torch.training.examples import Examples, only_text
+from suc_torch.training.experts import list_features
 
 ROWS_SHOWN = 25
 FOLDS = 4

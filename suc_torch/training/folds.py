@@ -4,7 +4,7 @@ An LM that has seen an utterance's transcript recognises it too well, and lists 
 nothing about real errors. So each fold of the data is decoded with an LM of the other folds.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,17 +34,12 @@ class TrainingLists(NamedTuple):
     held_out: NDArray[np.float64]
 
 
-def make_folds(
-    sentences: Sequence[str], extra_text: Sequence[str], count: int, order: int, seed: int
-) -> list[Fold]:
-    count = min(count, len(sentences))
-    numbers = np.random.default_rng(seed).permutation(len(sentences)) % count
-    folds = []
-    for fold in range(count):
-        others = [sentences[row] for row in np.flatnonzero(numbers != fold).tolist()]
-        lm = NgramLM.estimate([*others, *extra_text], order)
-        folds.append(Fold(np.flatnonzero(numbers == fold), lm))
-    return folds
+def held_out_lms(
+    sentences: Sequence[str], extra_text: Sequence[str], folds: Sequence[Indices], order: int
+) -> Iterator[Fold]:
+    for rows in folds:
+        others = [sentences[row] for row in np.delete(np.arange(len(sentences)), rows).tolist()]
+        yield Fold(rows, NgramLM.estimate([*others, *extra_text], order))
 
 
 def decode_folds(

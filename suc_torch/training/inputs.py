@@ -17,8 +17,8 @@ from suc_torch.data.numerals import check_language
 from suc_torch.data.synthesis import with_speech
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
-from suc_torch.files import read_lines
 from suc_torch.lm.ngram import NgramLM
+from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.progress import track
 from suc_torch.training.settings import EncoderSettings, MaxEntSettings, TrainSettings
 
@@ -30,13 +30,16 @@ class Inputs(NamedTuple):
     acoustic_model: AcousticModel
     lm: NgramLM | None
     extra_text: list[str]
+    sentence_features: SentenceFeatures
 
 
 def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device) -> Inputs:
     # Whatever can fail quickly does so before the long stages.
     _check_settings(corpus, settings)
-    lm = NgramLM.from_arpa(settings.lm.arpa, lowercase=True) if settings.lm.arpa else None
-    lines = list(read_lines(settings.lm.text)) if settings.lm.text else []
+    lm, extra_text = settings.lm.read()
+    features = SentenceFeatures(settings.features, settings.language, cache_dir=settings.cache_dir)
+    features.to(device)
+    features.check()
     if settings.decoder.name == "torchaudio":
         check_torchaudio_decoder((lm or settings.lm).order, settings.decoder.spelling_cost)
     acoustic_model = AcousticModel(settings.acoustic_model, language=settings.language)
@@ -45,7 +48,7 @@ def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device)
         acoustic_model.check()
 
     corpus = corpus.map(lambda rows: _heard(rows, acoustic_model, settings))
-    return Inputs(corpus, acoustic_model, lm, [line for line in lines if line.strip()])
+    return Inputs(corpus, acoustic_model, lm, extra_text, features)
 
 
 def data_digest(corpus: Corpus, settings: TrainSettings) -> str:
@@ -76,8 +79,6 @@ def _check_settings(corpus: Corpus, settings: TrainSettings) -> None:
     check_language(settings.language)
     if len(corpus.labels) < 2:
         raise InputError(f"training needs two classes or more, and has only {corpus.labels}")
-    if settings.lm.arpa and settings.lm.text:
-        raise InputError("lm.text is for an LM that is estimated here; it cannot join lm.arpa")
     if settings.speak and not settings.language.startswith("en"):
         raise InputError("synthetic speech is in English only; set data.speak=false")
     if settings.recipe.alternate and not isinstance(settings.classifier, MaxEntSettings):

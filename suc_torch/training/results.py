@@ -19,7 +19,7 @@ from suc_torch.model.model import Model
 from suc_torch.model.storage import save
 from suc_torch.training.baselines import Baseline
 from suc_torch.training.diagnosis import moved_ngrams, suspect_labels
-from suc_torch.training.experts import Examples
+from suc_torch.training.examples import Examples
 from suc_torch.training.folder import RunFolder
 from suc_torch.training.selection import DevSelection
 

@@ -38,6 +38,8 @@ def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[st
     inputs = gather_inputs(corpus, settings, device)
     corpus, start = inputs.corpus, make_start(inputs, settings)
     model, recipe = start.model.to(device), settings.recipe
+    if not inputs.sentence_features.names:
+        recipe = recipe.model_copy(update={"feature_weights_step": 0.0})
     # The experts end up learning from dev too, so the baselines get the same data.
     learn_from_dev = recipe.experts and not corpus.dev_holds_test
     examples = start.train.joined(start.dev) if learn_from_dev else start.train
@@ -46,7 +48,7 @@ def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[st
     checkpoint = folder.checkpoint_to_resume
     if trainer.is_global_zero:
         folder.begin(digest)
-    selection = DevSelection(model, corpus, start.dev.labels)
+    selection = DevSelection(start, corpus)
     if checkpoint is None:
         selection.record(trainer)
     if recipe.step_sizes:
@@ -62,11 +64,13 @@ def train(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> dict[st
         return None
 
     model.to(device).discriminant.load_state_dict(selection.best_parameters)
-    dev = calibrate(model, corpus.dev, start.dev.labels)
+    dev = calibrate(start, corpus.dev)[0]
     if model.list_expert and learn_from_dev:
         features = list_features(examples, model.list_expert.features.sharpness)
         model.list_expert = fit_list_expert(examples, features, len(model.labels))
-        model.acoustic_expert = fit_acoustic_expert(examples, start.ridge, len(model.labels))
+        model.acoustic_expert = fit_acoustic_expert(
+            examples, start.experts.ridge, len(model.labels)
+        )
     outcome = Outcome(model, corpus, start.train, dev, baselines, selection)
     return write_results(outcome, settings.target_precision, folder, board)
 

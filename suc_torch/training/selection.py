@@ -11,32 +11,38 @@ from torch import Tensor
 from suc_torch.data.corpus import Corpus
 from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.metrics import Evaluation, evaluate, measure, speech_note
-from suc_torch.lm.trie import Indices
-from suc_torch.model.fusion import Fusion
-from suc_torch.model.model import Model
+from suc_torch.model.fusion import Fusion, best_temperature
 from suc_torch.training.module import JointTraining
+from suc_torch.training.start import Start
 
 log = logging.getLogger(__name__)
 
 
-def calibrate(model: Model, dev: Sequence[Utterance], labels: Indices) -> Evaluation:
-    """Fit the model's fusion to the dev set, and evaluate the result there."""
+def calibrate(start: Start, dev: Sequence[Utterance]) -> tuple[Evaluation, float]:
+    """Fit the model's fusion to the held-out rows.
+
+    Returns:
+        The result on dev, and the log-loss there of the discriminant alone.
+    """
+    model, experts = start.model, start.experts
     recognised = model.recogniser(dev)
     lists = model.clean(recognised)
     opinions = model.opinions(lists)
-    model.fusion = Fusion.fit(opinions, labels)
-    return measure(model, dev, recognised, model.decide(lists, opinions))
+    labels = np.append(start.dev.labels, experts.fold_labels)
+    model.fusion = Fusion.fit(opinions.joined(experts.folds), labels)
+    log_loss = best_temperature(opinions.scores[..., 0], start.dev.labels, "discriminant")[1]
+    return measure(model, dev, recognised, model.decide(lists, opinions)), log_loss
 
 
 class DevSelection(pl.Callback):
     """Keeps the parameters of the iteration with the lowest dev CER.
 
-    Iteration 0 is the untrained start. Of equals, the one whose confidences have the best Brier
-    score stays; with no dev set, the last. Dev and test are decoded anew each time.
+    Iteration 0 is the untrained start. Of equals, the one whose discriminant has the lowest
+    log-loss stays; with no dev set, the last. Dev and test are decoded anew each time.
     """
 
-    def __init__(self, model: Model, corpus: Corpus, dev_labels: Indices) -> None:
-        self.model, self.corpus, self.dev_labels = model, corpus, dev_labels
+    def __init__(self, start: Start, corpus: Corpus) -> None:
+        self.start, self.model, self.corpus = start, start.model, corpus
         self.iterations: list[dict[str, Any]] = []
         self.best_iteration = 0
         self.best_errors: tuple[float, float] = (np.inf, np.inf)
@@ -50,14 +56,14 @@ class DevSelection(pl.Callback):
     def record(
         self, trainer: pl.Trainer, outer: int = 0, inner: int = 0, loss: float | None = None
     ) -> None:
-        dev = calibrate(self.model, self.corpus.dev, self.dev_labels).scores
+        evaluation, log_loss = calibrate(self.start, self.corpus.dev)
+        dev = evaluation.scores
         test = evaluate(self.model, self.corpus.test).scores
         number = len(self.iterations)
         row = {"iteration": number, "outer": outer, "inner": inner, "loss": loss}
         self.iterations.append(row | {"dev": dev, "test": test})
 
-        fusion = self.model.fusion
-        errors = (dev["cer"] or 0.0, float(np.square(fusion.confidences - fusion.correct).sum()))
+        errors = (dev["cer"] or 0.0, log_loss)
         if errors < self.best_errors or not self.corpus.dev:
             parameters = self.model.discriminant.state_dict().items()
             self.best_parameters = {name: value.to("cpu", copy=True) for name, value in parameters}

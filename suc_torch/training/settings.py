@@ -7,13 +7,17 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from suc_torch.classifiers.base import NOISE_WIDTH
-from suc_torch.files import UserPath
+from suc_torch.errors import InputError
+from suc_torch.files import UserPath, read_lines
+from suc_torch.lm.ngram import NgramLM
 from suc_torch.model.discriminant import DecisionRule
 from suc_torch.training.losses import Loss
 from suc_torch.training.tuning import TunableDecoder
 
 # The attributes of the discriminant that training can change.
-PARTS = ("lm", "classifier", "weights")
+PARTS = ("lm", "classifier", "weights", "feature_weights")
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Section(BaseModel):
@@ -32,14 +36,13 @@ class Recipe(Section):
     Attributes:
         L: D weighs the acoustic score by 1/L. With None, it weighs its terms as the decoder does.
         hypotheses: How many of each list are classified; None for all.
-        folds: Into how many parts the training set is cut, each to be decoded with an LM of the
-            others. With 1, the LM has seen every transcript.
+        folds: Into how many parts the training set is cut, by speaker. Each is decoded with an
+            LM of the others, and helps to tune and calibrate the experts if dev is small.
         experts: Whether linear classifiers of the whole list and of the sound are fused in.
         balance: A list's loss is weighted by the size of its class to the minus this power.
         lm_step: The step sizes apply to the loss summed over a batch. 0 freezes that part.
         decay: Whether the step sizes rise briefly, and then fall to 0.
-        alternate: Whether an inner iteration is one pass for the LM and then one for the
-            classifier, or one pass for both.
+        alternate: Whether an inner iteration is a pass for each part in turn, or one for all.
         batch_size: Lists in a step, over all devices together.
     """
 
@@ -54,6 +57,7 @@ class Recipe(Section):
     lm_step: NonNegativeFloat
     classifier_step: NonNegativeFloat
     weights_step: NonNegativeFloat
+    feature_weights_step: NonNegativeFloat
     decay: bool
     alternate: bool
     outer_iterations: Annotated[int, Field(ge=0)]
@@ -70,6 +74,13 @@ class LanguageModelSettings(Section):
     order: PositiveInt
     arpa: UserPath | None
     text: UserPath | None
+
+    def read(self) -> tuple[NgramLM | None, list[str]]:
+        """The LM in `arpa`, and the sentences in `text`."""
+        if self.arpa and self.text:
+            raise InputError("lm.text is for an LM that is estimated here; it cannot join lm.arpa")
+        lines = [line for line in read_lines(self.text) if line.strip()] if self.text else []
+        return NgramLM.from_arpa(self.arpa, lowercase=True) if self.arpa else None, lines
 
 
 class _ClassifierSettings(Section):
@@ -95,13 +106,14 @@ class EncoderSettings(_ClassifierSettings):
 
 
 class TrainSettings(Section):
-    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    seed: Seed
     target_precision: Annotated[float, Field(gt=0, lt=1)] | None
     cache_dir: UserPath
     speak: bool = False
     acoustic_model: str
     language: str
     lm: LanguageModelSettings
+    features: dict[str, Any]
     decoder: TunableDecoder
     classifier: MaxEntSettings | NetworkSettings | EncoderSettings = Field(discriminator="name")
     recipe: Recipe

@@ -12,21 +12,23 @@ from suc_torch.classifiers.base import Classifier
 from suc_torch.classifiers.encoder import EncoderClassifier
 from suc_torch.classifiers.maxent import MaxEntClassifier
 from suc_torch.classifiers.network import NgramNetwork
-from suc_torch.data.corpus import Corpus
+from suc_torch.data.corpus import Corpus, speaker_folds
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.lm.ngram import NgramLM
+from suc_torch.lm.trie import Indices
 from suc_torch.model.discriminant import Discriminant, initial_weights
 from suc_torch.model.experts import ListFeatures
 from suc_torch.model.fusion import UNSEEN
 from suc_torch.model.lists import CleanList, clean
 from suc_torch.model.model import Model
-from suc_torch.training import experts
-from suc_torch.training.experts import Examples
-from suc_torch.training.folds import Fold, TrainingLists, decode_folds, make_folds
+from suc_torch.training.examples import Examples
+from suc_torch.training.experts import list_features
+from suc_torch.training.folds import Fold, TrainingLists, decode_folds, held_out_lms
 from suc_torch.training.inputs import Inputs
 from suc_torch.training.settings import MaxEntSettings, NetworkSettings, TrainSettings
 from suc_torch.training.tuning import tune_decoder
+from suc_torch.training.validation import TunedExperts, tune_experts
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +37,14 @@ MIN_LM_SCALE = 0.1
 
 
 class Start(NamedTuple):
-    """An untrained model, the first lists of training and dev, and the acoustic expert's ridge."""
+    """An untrained model, the first lists of training and dev, and how its experts were tuned."""
 
     model: Model
     folds: list[Fold]
     lists: TrainingLists
     train: Examples
     dev: Examples
-    ridge: float
+    experts: TunedExperts
 
 
 def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
@@ -50,7 +52,8 @@ def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
     log.info("Fitting the initial models to %d utterances", len(corpus.train))
     normalise = _normaliser(corpus, settings.language)
     sentences = [normalise(_best_known_text(utterance)) for utterance in corpus.train]
-    lm, folds = _language_models(inputs, sentences, normalise, settings)
+    parts = speaker_folds(corpus.train, recipe.folds, settings.seed)
+    lm, folds = _language_models(inputs, sentences, parts, normalise, settings.lm.order)
     decoder = tune_decoder(settings.decoder, inputs.acoustic_model, lm, corpus.dev, normalise)
     recogniser = Recogniser(inputs.acoustic_model, lm, decoder)
 
@@ -60,22 +63,19 @@ def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
     lists = decode_folds(recogniser, cleaned, corpus.train, folds)
     train = _examples(corpus.train, lists.lists, labels, normalise)
     dev = _examples(corpus.dev, cleaned(recogniser(corpus.dev)), labels, normalise)
-    features = experts.list_features(train)
-    list_expert = acoustic_expert = None
-    ridge = 0.0
+    features, experts = list_features(train), TunedExperts.none(len(labels))
     if recipe.experts:
-        list_expert = experts.tune_list_expert(train, dev, features, len(labels))
-        ridge = experts.tune_ridge(train, dev, len(labels))
-        acoustic_expert = experts.fit_acoustic_expert(train, ridge, len(labels))
+        experts = tune_experts(train, dev, features, parts, len(labels))
 
     if recipe.L is None:  # Weigh the terms as the recogniser did.
-        sharpness = list_expert.features.sharpness if list_expert else 1.0
+        sharpness = experts.list_expert.features.sharpness if experts.list_expert else 1.0
         scales = (max(decoder.lm_weight, MIN_LM_SCALE), decoder.word_score, sharpness)
     else:
         scales = (recipe.L, 0.0, 1.0)
     weights = initial_weights(*scales, spelling_cost=decoder.spelling_cost or 0.0)
     classifier = _classifier(inputs, settings, sentences, train, features)
-    discriminant = Discriminant(lm, classifier, weights)
+    discriminant = Discriminant(lm, classifier, weights, inputs.sentence_features)
+    discriminant.standardise_features(train.lists)
     model = Model(
         labels,
         normalise,
@@ -83,10 +83,10 @@ def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
         discriminant,
         recipe.decision_rule,
         recipe.hypotheses,
-        list_expert,
-        acoustic_expert,
+        experts.list_expert,
+        experts.acoustic_expert,
     )
-    return Start(model, folds, lists, train, dev, ridge)
+    return Start(model, folds, lists, train, dev, experts)
 
 
 def _normaliser(corpus: Corpus, language: str) -> Normaliser:
@@ -105,13 +105,13 @@ def _best_known_text(utterance: Utterance) -> str:
 
 
 def _language_models(
-    inputs: Inputs, sentences: list[str], normalise: Normaliser, settings: TrainSettings
+    inputs: Inputs, sentences: list[str], parts: list[Indices], normalise: Normaliser, order: int
 ) -> tuple[NgramLM, list[Fold]]:
-    extra, order = list(map(normalise, inputs.extra_text)), settings.lm.order
+    extra = list(map(normalise, inputs.extra_text))
     lm = inputs.lm or NgramLM.estimate(sentences + extra, order)
     has_speech = any(each.source is not None for each in inputs.corpus.train)
-    if has_speech and settings.recipe.folds > 1 and not inputs.lm:
-        return lm, make_folds(sentences, extra, settings.recipe.folds, order, settings.seed)
+    if has_speech and len(parts) > 1 and not inputs.lm:
+        return lm, list(held_out_lms(sentences, extra, parts, order))
     return lm, [Fold(np.arange(len(sentences)), lm.copy())]
 
 

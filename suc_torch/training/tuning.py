@@ -14,7 +14,7 @@ from suc_torch.data.corpus import sample
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
-from suc_torch.evaluation.metrics import word_error_rates
+from suc_torch.evaluation.word_errors import word_error_rates
 from suc_torch.lm.ngram import NgramLM
 
 log = logging.getLogger(__name__)

@@ -15,6 +15,7 @@ optimizer:
 lm_step: 0.01
 classifier_step: ${classifier.suits.step}
 weights_step: 0.003
+feature_weights_step: 0.003
 decay: true
 alternate: false
 

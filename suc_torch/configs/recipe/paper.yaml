@@ -21,6 +21,8 @@ recipe:
   lm_step: 0.001
   classifier_step: 0.03
   weights_step: 0.0
+  # For sentence features, of which the paper has none.
+  feature_weights_step: 0.03
   decay: false
   alternate: true
 

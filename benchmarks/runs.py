@@ -1,0 +1,24 @@
+"""Running `suc` as users do."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+SUC = str(Path(sys.executable).with_name("suc"))
+
+
+def run_once(
+    command: str, data: Sequence[str], options: Sequence[str], output: Path
+) -> dict[str, Any]:
+    """The metrics of a run below `output`, with its `folder`. A finished one is not repeated."""
+    folder = output / ("_".join(options).replace("/", "-") or "default")
+    if not (folder / "metrics.json").exists():
+        start = time.perf_counter()
+        arguments = [SUC, command, *data, *options, f"output_dir={folder}", "overwrite=true"]
+        subprocess.run(arguments, check=True, stdout=sys.stderr)
+        print(f"{folder} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    return json.loads((folder / "metrics.json").read_text()) | {"folder": folder}

@@ -1,0 +1,33 @@
+"""`suc rescore`."""
+
+import logging
+
+from omegaconf import DictConfig
+from rich.console import Console
+
+from suc_torch.commands.options import DataOptions, DeviceOptions, parse, run_folder
+from suc_torch.files import UserPath
+from suc_torch.rescoring.report import result_table, verdict
+from suc_torch.rescoring.run import rescore
+from suc_torch.rescoring.settings import RescoreSettings
+
+log = logging.getLogger(__name__)
+
+
+class _Data(DataOptions):
+    dev: UserPath
+    test: UserPath | None
+
+
+class _Options(DeviceOptions):
+    data: _Data
+
+
+def run(config: DictConfig) -> None:
+    folder = run_folder(config)
+    options, settings = parse(_Options, config), parse(RescoreSettings, config)
+    splits = options.data.read_lists({"dev": options.data.dev, "test": options.data.test})
+    dev, test = splits["dev"], splits.get("test", [])
+    metrics = rescore(dev, test, settings, folder, options.chosen_device())
+    Console(markup=False, highlight=False).print(result_table(metrics), verdict(metrics))
+    log.info("The model, report.html and the other results are in %s", folder.path)

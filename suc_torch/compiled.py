@@ -1,0 +1,7 @@
+"""How Numba compiles our loops: once for each installation, and free of Python's lock."""
+
+from numba import njit
+
+compiled = njit(nogil=True, cache=True)
+# For functions that allocate nothing: reference counts on their arrays would cost most of the time.
+hot = njit(nogil=True, cache=True, _nrt=False, forceinline=True)  # type: ignore[call-overload]

@@ -1,0 +1,113 @@
+"""The whole-sentence exponential LM, as programs use it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from suc_torch.data.fields import parse_nbest
+from suc_torch.data.text import Normaliser, count_words
+from suc_torch.data.transcribed import NEEDS_LISTS
+from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.errors import InputError
+from suc_torch.lm.ngram import NgramLM
+from suc_torch.lm.trie import Indices
+from suc_torch.lm.whole_sentence.features import SentenceFeatures
+from suc_torch.model.lists import relative_scores, total_scores
+from suc_torch.model.ragged import Ragged
+
+RECOGNISER_TERMS = ("score", "am_score", "lm_score", "words")
+NGRAM = "ngram"
+
+
+class Measured(NamedTuple):
+    """The hypotheses of some lists: their normalised texts, and `values`, (hypotheses, names)."""
+
+    texts: list[str]
+    values: NDArray[np.float32]
+    ragged: Ragged
+
+
+@dataclass(frozen=True)
+class Rescored:
+    """`text` is the best hypothesis, as the recogniser wrote it."""
+
+    text: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+class Rescorer(nn.Module):
+    """Picks the hypothesis with the highest w · [scores, words, log P₀, f₁ … fₖ].
+
+    Of equals the first wins, so with all weights 0 it keeps the recogniser's choice.
+
+    Attributes:
+        weights: One for each of `names`.
+    """
+
+    def __init__(
+        self, normalise: Normaliser, features: SentenceFeatures, lm: NgramLM | None
+    ) -> None:
+        super().__init__()
+        self.normalise, self.features, self.lm = normalise, features, lm
+        self.names = [*RECOGNISER_TERMS, *[NGRAM] * (lm is not None), *features.names]
+        if len(set(self.names)) < len(self.names):
+            taken = max(self.names, key=self.names.count)
+            raise InputError(f"features.{taken}: a built-in feature has that name; choose another")
+        self.weights = nn.Parameter(torch.zeros(len(self.names), dtype=torch.float64))
+
+    def to(self, device: str | torch.device) -> Self:  # type: ignore[override]
+        """Only the pretrained networks gain from a GPU."""
+        self.features.to(device)
+        return self
+
+    def forward(self, values: Tensor) -> Tensor:
+        """(..., names) gives (...): the log of the unnormalised probability."""
+        return (values * self.weights).sum(dim=-1)
+
+    def predict(self, *, nbest: Sequence[str | Mapping[str, Any] | Hypothesis]) -> Rescored:
+        """Rescore one list, given as in a manifest."""
+        return self.predict_all([Utterance("", nbest=parse_nbest(nbest))])[0]
+
+    def predict_all(self, utterances: Sequence[Utterance]) -> list[Rescored]:
+        ranks = self.choose(utterances).tolist()
+        pairs = zip(map(hypotheses_of, utterances), ranks, strict=True)
+        return [Rescored(nbest[rank].text) for nbest, rank in pairs]
+
+    @torch.no_grad()
+    def choose(self, utterances: Sequence[Utterance]) -> Indices:
+        """The place of each list's best hypothesis, from 0."""
+        if not utterances:
+            return np.zeros(0, np.int64)
+        _, values, ragged = self.measure(utterances)
+        return ragged.argmax(self(torch.from_numpy(values)).numpy()) - ragged.firsts
+
+    def measure(self, utterances: Sequence[Utterance]) -> Measured:
+        lists = list(map(hypotheses_of, utterances))
+        originals = [hypothesis.text for nbest in lists for hypothesis in nbest]
+        texts = list(map(self.normalise, originals))
+        columns: list[Any] = [np.concatenate(list(map(_recogniser_scores, lists)))]
+        columns.append(list(map(count_words, texts)))
+        if self.lm:
+            columns.append(self.lm.score(texts))
+        values = np.column_stack([*columns, self.features(texts, originals)]).astype(np.float32)
+        return Measured(texts, values, Ragged.of_sizes(map(len, lists)))
+
+
+def hypotheses_of(utterance: Utterance) -> NBest:
+    """An empty list means silence."""
+    if utterance.nbest is None:
+        raise InputError(f"{utterance.origin or utterance.id}: {NEEDS_LISTS}")
+    return utterance.nbest or [Hypothesis("")]
+
+
+def _recogniser_scores(nbest: NBest) -> NDArray[np.float64]:
+    """Returns: (hypotheses, 3) A part that some hypothesis lacks is 0 for all."""
+    parts = total_scores(nbest), [h.am_score for h in nbest], [h.lm_score for h in nbest]
+    return np.array([relative_scores(part) or [0.0] * len(nbest) for part in parts]).T

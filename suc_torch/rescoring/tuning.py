@@ -1,0 +1,119 @@
+"""From lists with references to a tuned model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from suc_torch.data.corpus import speaker_folds
+from suc_torch.data.utterance import Utterance
+from suc_torch.evaluation.word_errors import RescoringJudge
+from suc_torch.lm.trie import Indices
+from suc_torch.lm.whole_sentence.features import SentenceFeatures
+from suc_torch.model.rescorer import NGRAM, RECOGNISER_TERMS, Measured, Rescorer
+from suc_torch.rescoring.lists import Floats, TuningLists
+from suc_torch.rescoring.objectives import OBJECTIVES
+from suc_torch.rescoring.search import search
+from suc_torch.rescoring.selection import RECOGNISER, CrossValidation, Trial
+from suc_torch.rescoring.settings import RescoreSettings
+from suc_torch.training.folds import held_out_lms
+
+FOLDS = 5
+SIGNIFICANCE = 0.05
+
+
+class Tuned(NamedTuple):
+    """A model, and how it came about.
+
+    Attributes:
+        trials: See `CrossValidation.select`.
+        solutions: (starts, the model's names) Standardised weights, the model's first. There are
+            none if the baseline was kept.
+        errors: (starts, lists) What each makes on the tuning lists; or the baseline's one row.
+    """
+
+    model: Rescorer
+    trials: list[Trial]
+    solutions: Floats
+    errors: Floats
+
+
+def tune(
+    model: Rescorer,
+    dev: Sequence[Utterance],
+    measured: Measured,
+    judge: RescoringJudge,
+    lm_text: Sequence[str] | None,
+    settings: RescoreSettings,
+) -> Tuned:
+    """Choose among the features of an untuned `model`, and weigh them.
+
+    Args:
+        measured: The model's measurements of `dev`.
+        lm_text: If the model's LM was estimated from dev's references, the rest of its text.
+    """
+    folds, ragged = speaker_folds(dev, FOLDS, settings.seed), measured.ragged
+    values = measured.values.astype(np.float64)
+    if model.lm and lm_text is not None:
+        references = [model.normalise(each.text or "") for each in dev]
+        values[:, model.names.index(NGRAM)] = _held_out_lm_scores(
+            measured, references, folds, lm_text, model.lm.order
+        )
+    lists, spreads = TuningLists.standardised(values, judge.errors, ragged)
+    objective = OBJECTIVES[settings.objective]
+    validation = CrossValidation(lists, _columns(model, lists), folds, objective)
+    trials = (
+        validation.select() if settings.select else [validation.trial([*validation.columns], 0)]
+    )
+
+    families, penalty, held_out_errors = trials[-1]
+    if settings.select and not _beats_baseline(held_out_errors, judge, len(validation.columns)):
+        baseline = Rescorer(model.normalise, SentenceFeatures({}), None)
+        return Tuned(baseline, trials, np.zeros((0, len(baseline.names))), judge.baseline[None])
+
+    features = validation.features_of(families)
+    found = search(
+        lists.with_features(features), objective, penalty, settings.starts, settings.seed
+    )
+    solutions = np.zeros((len(found), len(model.names)))
+    solutions[:, features] = [solution.weights for solution in found]
+    tuned = Rescorer(
+        model.normalise, model.features.only(families), model.lm if NGRAM in families else None
+    )
+    kept = [model.names.index(name) for name in tuned.names]
+    tuned.weights.data = torch.from_numpy(solutions[0] / spreads)[kept]
+    tuning_errors = np.stack([lists.top1_errors(weights) for weights in solutions])
+    return Tuned(tuned, trials, solutions[:, kept], tuning_errors)
+
+
+def _held_out_lm_scores(
+    measured: Measured,
+    references: Sequence[str],
+    folds: Sequence[Indices],
+    lm_text: Sequence[str],
+    order: int,
+) -> Floats:
+    """An LM that has seen a list's reference would look far better than it is."""
+    scores = np.zeros(len(measured.texts))
+    for held, lm in held_out_lms(references, lm_text, folds, order):
+        rows = measured.ragged.take(held)[1]
+        scores[rows] = lm.score([measured.texts[row] for row in rows.tolist()])
+    return scores
+
+
+def _columns(model: Rescorer, lists: TuningLists) -> dict[str, list[int]]:
+    """Each family's features that tell some hypotheses apart. The first always stays."""
+    names = {RECOGNISER: RECOGNISER_TERMS, **({NGRAM: [NGRAM]} if model.lm else {})}
+    names |= {name: family.names for name, family in model.features.families.items()}
+    useful, columns, start = {0, *np.flatnonzero(lists.values.any(axis=1)).tolist()}, {}, 0
+    for family, members in names.items():
+        columns[family] = [n for n in range(start, start + len(members)) if n in useful]
+        start += len(members)
+    return {family: members for family, members in columns.items() if members}
+
+
+def _beats_baseline(errors: Floats, judge: RescoringJudge, families_tried: int) -> bool:
+    """The best of many families looks good by chance, so the level is divided among them."""
+    is_significant = judge.scores(errors)["p_value"] < SIGNIFICANCE / families_tried
+    return is_significant and errors.sum() < judge.baseline.sum()
