@@ -1,10 +1,14 @@
 """Errors that the user can put right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import TypeVar
 
 MAX_FAULTS_SHOWN = 50
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class InputError(ValueError):
@@ -18,6 +22,19 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}" if place else str(error)) from error
+
+
+def each_or_fault(
+    work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]
+) -> list[R | InputError]:
+    """As `work(items)`, except that a bad item gets its error and the others their results."""
+    try:
+        return list(work(items)) if items else []
+    except InputError as error:
+        if len(items) == 1:
+            return [error]
+    half = len(items) // 2
+    return each_or_fault(work, items[:half]) + each_or_fault(work, items[half:])
 
 
 def raise_faults(faults: Sequence[InputError]) -> None:

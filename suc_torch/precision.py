@@ -26,5 +26,5 @@ def halve_weights(network: nn.Module) -> None:
     if has_fast_bfloat16(next(network.parameters()).device):
         for module in network.modules():
             # GPT-2's linear layers go by the second name.
-            if isinstance(module, nn.Linear) or type(module).__name__ == "Conv1D":
+            if isinstance(module, nn.Linear | nn.Conv1d) or type(module).__name__ == "Conv1D":
                 module.to(torch.bfloat16)

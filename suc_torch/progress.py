@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+from suc_torch.sharing import own_share
+
 T = TypeVar("T")
 
 
@@ -33,5 +35,6 @@ def _bar(description: str, **contents: Any) -> Any:
         mininterval=0.1 if on_terminal else 15,
         maxinterval=60,
         leave=not on_terminal,
+        disable=own_share().start > 0,
         **contents,
     )

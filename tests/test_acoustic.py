@@ -17,9 +17,9 @@ from tests.builders import tone
 class CountingModel(AcousticModel):
     calls = 0
 
-    def __call__(self, waveform):
-        self.calls += 1
-        return super().__call__(waveform)
+    def _hear(self, recordings):
+        self.calls += len(recordings)
+        return super()._hear(recordings)
 
 
 @pytest.fixture

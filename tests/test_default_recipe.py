@@ -28,9 +28,9 @@ def test_a_fold_is_decoded_without_its_transcripts_but_with_what_training_change
 
     def best_texts(change):
         lists = decode_folds(
-            recogniser, lambda some: [clean(r, str) for r in some], rows, folds, change
+            recogniser, lambda some: [clean(r, str) for r in some], rows, folds, change, range(7)
         )
-        return [each.texts[0] for each in lists.lists]
+        return [each.texts[0] for each in lists]
 
     assert best_texts(None)[:6] == texts[:6]
     assert "zither" not in best_texts(None)[6]

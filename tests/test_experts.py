@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
 
 from suc_torch.classifiers import svm
 from suc_torch.classifiers.features import TextFeatures
+from suc_torch.data.bags import Bags
 from suc_torch.training import experts
 from suc_torch.training.examples import Examples, only_text
 from suc_torch.training.validation import tune_experts
 from tests.builders import REQUESTS, SENTENCES
+from tests.test_mce import dense
 
 TEXTS = [text for text, _ in SENTENCES]
 LABELS = np.array([list(REQUESTS).index(label) for _, label in SENTENCES])
@@ -16,7 +17,7 @@ LABELS = np.array([list(REQUESTS).index(label) for _, label in SENTENCES])
 
 def test_the_svm_minimises_its_objective(monkeypatch):
     monkeypatch.setattr(svm, "TOLERANCE", 1e-5)
-    monkeypatch.setattr(svm, "MAX_PASSES", 2000)
+    monkeypatch.setattr(svm, "FULL_PASSES", 500)
     random = np.random.default_rng(0)
     rows, labels, costs = (
         random.normal(size=(30, 5)),
@@ -29,13 +30,16 @@ def test_the_svm_minimises_its_objective(monkeypatch):
         slack = np.maximum(0, 1 - signs * (rows @ flat.reshape(5, 3)))
         return flat @ flat / 2 + costs @ np.square(slack).sum(axis=1)
 
-    found = svm.fit_svm(csr_array(rows), labels, costs, classes=3)
+    bags = Bags.in_order([range(5)] * 30)._replace(counts=rows.astype(np.float32).ravel())
+    found = svm.fit_svm(bags, labels, costs, features=5, classes=3)(
+        Bags.in_order(np.arange(5)[:, None])
+    )
     np.testing.assert_allclose(found.ravel(), minimize(objective, np.zeros(15)).x, atol=1e-3)
 
 
 def vectors(*texts):
     features = TextFeatures.weighted(TEXTS)
-    return features.count(texts).matrix(len(features)).toarray()
+    return dense(features.count(texts), len(features)).numpy()
 
 
 def test_a_misheard_word_still_shares_pieces_with_the_right_one():
@@ -51,8 +55,8 @@ def test_features_do_not_depend_on_the_batch():
 def test_a_lists_features_are_weighted_by_the_root_of_their_probability():
     features = experts.list_features(Examples(list(map(only_text, TEXTS)), LABELS, []), sharpness=2)
     both = only_text("")._replace(texts=["pay", "zzz"], totals=[np.log(1 / 3) / 2, 0.0])
-    pooled, alone = features([both, only_text("pay")]).toarray()
-    column = features.speech.trie.texts().index("pay")
+    pooled, alone = dense(features([both, only_text("pay")]), len(features)).numpy()
+    column = features.speech.names([]).index("pay")
     assert pooled[column] == pytest.approx(np.sqrt(0.25) * alone[column])
 
 

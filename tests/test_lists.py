@@ -25,8 +25,8 @@ def cleaned(nbest, limit=None):
         ([Guess("a", -9, am_score=-3), Guess("b", -10, am_score=-1)], [0, -1], [-2, 0]),
         ([Guess("a", confidence=0.8), Guess("b", confidence=0.2)], [0, math.log(0.25)], []),
         ([Guess("a", confidence=0.5), Guess("b", confidence=0.9)], [0, 0], []),
-        ([Guess("a", confidence=0.8), Guess("b")], BY_RANK, None),
-        ([Guess("a"), Guess("b")], BY_RANK, None),
+        ([Guess("a", confidence=0.8), Guess("b")], BY_RANK, []),
+        ([Guess("a"), Guess("b")], BY_RANK, []),
         ([Guess("A.", -3), Guess("b", -2), Guess("a", -1)], [0, -1], []),
     ],
 )

@@ -117,7 +117,9 @@ def test_unigrams_sum_to_one():
 def test_kenlm_gives_the_same_scores(tmp_path, order, trained):
     lm = NgramLM.estimate(TEXTS, order)
     if trained:
-        loss = lm(*(bags.pad() for bags in lm.count(PROBES))) @ torch.tensor([1, -3, 2, -1, -2.0])
+        loss = lm(*(bags.tensors() for bags in lm.count(PROBES))) @ torch.tensor(
+            [1, -3, 2, -1, -2.0]
+        )
         loss.backward()
         torch.optim.SGD(lm.parameters(), lr=1).step()
         lm.clamp_()
@@ -135,7 +137,7 @@ def test_arpa_round_trip(tmp_path_factory, texts, order, probes):
 
 def test_forward_is_the_score_and_its_gradient_is_the_count():
     lm = NgramLM.estimate(["a b", "b b a"], order=2)
-    score = lm(*(bags.pad() for bags in lm.count(["a a b b b"])))
+    score = lm(*(bags.tensors() for bags in lm.count(["a a b b b"])))
     score.backward()
     assert score.item() == pytest.approx(lm.score(["a a b b b"])[0])
 

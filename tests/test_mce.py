@@ -40,8 +40,7 @@ def pair_by_loop(table, label):
 
 
 def dense(bags, size):
-    padded = bags.pad()
-    return torch.zeros(len(padded.index), size).scatter_add(1, *padded).double()
+    return bags.tensors().sum(torch.eye(size)).double()
 
 
 def test_the_papers_worked_example():
@@ -112,7 +111,7 @@ def test_discriminant_of_acoustic_scores():
     model, texts = make_discriminant(lm_scale=4.0), ["pay my bill", "play zither"]
     nbest = [Hypothesis(texts[0], am_score=0.0), Hypothesis(texts[1], am_score=-6.0)]
     log_posteriors = (
-        model.classifier.count(texts).pad().sum(model.classifier.weights).log_softmax(1)
+        model.classifier.count(texts).tensors().sum(model.classifier.weights).log_softmax(1)
     )
     evidence = torch.tensor(model.lm.score(texts) + np.array([0, -6]) / 4)
     torch.testing.assert_close(model(batch_of(model, nbest))[0], log_posteriors + evidence[:, None])
@@ -142,6 +141,6 @@ def test_summed_likelihood():
 def test_classifier_features_are_binary_ngrams():
     classifier = make_discriminant().classifier
     bags = classifier.count(["my my bill zither"])
-    names = {classifier.features.trie.texts()[item] for item in bags.items}
-    assert names == {"<s>", "my", "bill", "<unk>", "</s>", "my bill"}
+    names = {classifier.features.names([])[item] for item in bags.items}
+    assert names == {"<s>", "my", "bill", "</s>", "my bill"}
     assert set(bags.counts) == {1}

@@ -62,14 +62,14 @@ def test_a_recording_as_a_form_or_as_the_body(client, model, wav, tmp_path):
 
 
 def test_health_answers_while_the_model_is_busy(client, model, monkeypatch):
-    started, release, predict = threading.Event(), threading.Event(), model.predict
+    started, release, predict = threading.Event(), threading.Event(), model.decide
 
-    def slow(**arguments):
+    def slow(*arguments):
         started.set()
         assert release.wait(30)
-        return predict(**arguments)
+        return predict(*arguments)
 
-    monkeypatch.setattr(model, "predict", slow)
+    monkeypatch.setattr(model, "decide", slow)
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(client.post, "/predict", json={"text": "pay my bill"})
         assert started.wait(30)

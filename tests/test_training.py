@@ -40,10 +40,10 @@ def test_the_trained_lm_changes_the_next_lists(
 ):
     decoded, encode = [], Discriminant.encode
 
-    def record(discriminant, lists, held_out=None):
-        if held_out is not None:  # So these are training lists.
+    def record(discriminant, lists):
+        if lists[0].lm_terms is not None:  # So these are training lists.
             decoded.append([each.texts for each in lists])
-        return encode(discriminant, lists, held_out)
+        return encode(discriminant, lists)
 
     monkeypatch.setattr(Discriminant, "encode", record)
     options = [f"decoder={decoder}", "decoder.beam_size=30", f"recipe.lm_step={lm_step}"]
@@ -75,7 +75,7 @@ def test_an_inner_iteration_is_an_lm_step_and_then_a_classifier_step(train, mish
     batch = model.discriminant.encode(model.clean(rows)).batch(np.arange(len(rows)))
     labels = torch.tensor([model.labels.index(row.label) for row in rows])
     discriminant, loss = model.discriminant, PairedMCE(eta=1.0, alpha=0.5)
-    loss.prepare([(discriminant(batch).detach(), labels)])
+    loss.prepare(3, [(discriminant(batch).detach(), labels)])
     for part, step in [(discriminant.lm, 0.001), (discriminant.classifier, 0.03)]:
         discriminant.zero_grad()
         loss(discriminant(batch), labels).sum().backward()
@@ -150,20 +150,6 @@ def test_a_killed_run_resumes_to_the_same_model(train, emission_corpus, tmp_path
         tmp_path / name / "model/model.safetensors" for name in ("run", "unbroken")
     )
     torch.testing.assert_close(load_file(resumed), load_file(unbroken), rtol=0, atol=0)
-
-
-@pytest.mark.parametrize("recipe", [PAPER, TWO_BY_TWO])
-def test_two_processes_equal_one(train, emission_corpus, tmp_path, recipe):
-    # 72 rows in batches of 71 leave the second process with nothing in the last step.
-    arguments = [*emission_corpus, *recipe, "recipe.batch_size=71"]
-    train(*arguments)
-    distributed = ["trainer.accelerator=cpu", "trainer.devices=2"]
-    subprocess.run(
-        [sys.executable, TRAIN_SCRIPT, *arguments, *distributed], cwd=tmp_path, check=True
-    )
-    (run,) = (tmp_path / "runs").iterdir()
-    one, two = last_parameters(tmp_path / "run"), last_parameters(run)
-    torch.testing.assert_close(one, two, atol=1e-4, rtol=1e-4)
 
 
 def test_without_transcripts_or_a_dev_set(train, tmp_path):

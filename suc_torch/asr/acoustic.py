@@ -1,14 +1,14 @@
 """The acoustic model: a character-level CTC checkpoint, or Whisper."""
 
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from torchaudio.functional import resample
 
-from suc_torch.asr.ctc import hear_ctc, read_alphabet
+from suc_torch.asr.ctc import Samples, hear_ctc, prepare_ctc, read_alphabet
 from suc_torch.asr.hearing import Hearing
 from suc_torch.asr.tones import is_only_tones
 from suc_torch.asr.whisper import hear_whisper, whisper_prompt
@@ -17,6 +17,8 @@ from suc_torch.data.audio import Waveform
 from suc_torch.errors import InputError
 from suc_torch.precision import halve_weights
 from suc_torch.pretrained import Checkpoint, loading
+
+SECONDS_AT_ONCE = 480
 
 
 class AcousticModel(Checkpoint):
@@ -43,19 +45,44 @@ class AcousticModel(Checkpoint):
         _ = self._extractor
 
     def __call__(self, waveform: Waveform) -> Hearing:
-        rate, network = self._extractor.sampling_rate, self.network(self._loader, halve_weights)
+        return next(self.hear_all([waveform]))
+
+    def hear_all(self, waveforms: Iterable[Waveform]) -> Iterator[Hearing]:
+        """Faster than one at a time. The waveforms are taken a few minutes' worth at a time."""
+        group: list[Samples] = []
+        for waveform in waveforms:
+            group.append(self._samples(waveform))
+            if sum(map(len, group)) >= SECONDS_AT_ONCE * self._extractor.sampling_rate:
+                yield from self._hear(group)
+                group = []
+        if group:
+            yield from self._hear(group)
+
+    def _samples(self, waveform: Waveform) -> Samples:
+        from torchaudio.functional import resample  # Slow to import, and lists do not need it.
+
         # The filter grows with the terms of the ratio: 44,101 Hz would take gigabytes.
-        ratio = Fraction(waveform.sample_rate, rate).limit_denominator(1000)
+        ratio = Fraction(waveform.sample_rate, self._extractor.sampling_rate).limit_denominator(
+            1000
+        )
         samples = resample(torch.tensor(waveform.samples), *ratio.as_integer_ratio()).numpy()
-        if is_only_tones(waveform):
-            samples = np.zeros_like(samples)
-        with torch.inference_mode():
-            if self.alphabet:
-                return hear_ctc(samples, network, self._extractor, self.alphabet)
-            with loading(self.what):  # Generation warns of its own defaults.
-                return hear_whisper(
+        return np.zeros_like(samples) if is_only_tones(waveform) else samples
+
+    def _hear(self, recordings: list[Samples]) -> Iterator[Hearing]:
+        if self.alphabet:
+            network = self.network("AutoModelForCTC", prepare_ctc)
+            yield from hear_ctc(recordings, network, self._extractor, self.alphabet)
+            return
+        network = self.network("AutoModelForSpeechSeq2Seq", halve_weights)
+        for samples in recordings:
+            with (
+                torch.inference_mode(),
+                loading(self.what),
+            ):  # Generation warns of its own defaults.
+                hearing = hear_whisper(
                     samples, network, self._extractor, self._tokenizer, self.language
                 )
+            yield hearing
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -64,7 +91,3 @@ class AcousticModel(Checkpoint):
     @cached_property
     def _extractor(self) -> Any:
         return self.load("AutoFeatureExtractor")
-
-    @property
-    def _loader(self) -> str:
-        return "AutoModelForCTC" if self.alphabet else "AutoModelForSpeechSeq2Seq"

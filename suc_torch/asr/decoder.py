@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.emissions import LogProbs, as_log_probs
+from suc_torch.data.sentences import Sentences
 from suc_torch.data.text import count_words
 from suc_torch.data.utterance import Hypothesis, NBest
 from suc_torch.lm.ngram import NgramLM
@@ -65,7 +66,7 @@ class Decoder(ABC):
     def decode_all(self, emissions: Iterable[LogProbs | torch.Tensor]) -> list[NBest]:
         """Decode many utterances, which is faster than one at a time."""
         lists = list(self._search(map(self.prepare, emissions)))
-        texts = [text for candidates in lists for text, _ in candidates]
+        texts = Sentences(text for candidates in lists for text, _ in candidates)
         lm_scores = self.lm.score(texts)
         if self.settings.spelling_cost is not None:
             lm_scores -= self.settings.spelling_cost * self.lm.unknown_letters(texts)

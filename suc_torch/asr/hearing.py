@@ -29,19 +29,19 @@ def middle_states(layers: Sequence[Tensor]) -> Tensor:
     """The mean of the lower and of the upper inner layers; the outer know voices or spelling.
 
     Args:
-        layers: The input and each layer's output, shaped (1, frames, width).
+        layers: The input and each layer's output, shaped (recordings, frames, width).
 
     Returns:
-        (frames, 2, width)
+        (recordings, frames, 2, width)
     """
     outer = (len(layers) - 1) // 6
-    inner = torch.cat(list(layers[1 + outer : len(layers) - outer])).float()
+    inner = torch.stack(list(layers[1 + outer : len(layers) - outer])).float()
     half = max(1, len(inner) // 2)
-    return torch.stack([inner[:half].mean(dim=0), inner[-half:].mean(dim=0)], dim=1)
+    return torch.stack([inner[:half].mean(dim=0), inner[-half:].mean(dim=0)], dim=2)
 
 
 def pool_states(frames: Tensor) -> NDArray[np.float32]:
-    """Summarise `middle_states` over time, as (3 × width,).
+    """Summarise a recording's `middle_states` over time, as (3 × width,).
 
     The lower layers' mean and deviation stand up to noise, and the upper layers' peaks find a
     keyword in a long sentence.

@@ -23,7 +23,7 @@ class DecoderSettings(SearchSettings):
     name: Literal["native", "torchaudio"] = "native"
 
     def build(self, lm: NgramLM, alphabet: Alphabet) -> Decoder:
-        # Imported here: N-best lists can be classified without waiting for Numba.
+        # Imported here: N-best lists are classified without waiting for these.
         from suc_torch.asr.beam_search import BeamSearch
         from suc_torch.asr.torchaudio_decoder import TorchaudioDecoder
 
@@ -44,6 +44,8 @@ class Recogniser:
 
     def __call__(self, utterances: Sequence[Utterance]) -> list[Utterance]:
         """Give each an `nbest`. One with only text gets that text as its one hypothesis."""
+        if all(each.nbest is not None for each in utterances):
+            return list(utterances)
         chunks = in_chunks(utterances, UTTERANCES_AT_ONCE, "Decoding")
         return [recognised for chunk in chunks for recognised in self._recognise(chunk)]
 
@@ -52,17 +54,18 @@ class Recogniser:
             self._decoders[alphabet] = self.settings.build(self.lm, alphabet)
         return self._decoders[alphabet]
 
-    def hear(self, utterance: Utterance) -> Utterance:
-        """Run the acoustic model, if the utterance has only a recording."""
-        if not isinstance(utterance.source, Audio):
-            return utterance
-        with located(utterance.origin):
-            waveform = utterance.source.load()
-        return self.acoustic_model(waveform).added_to(utterance)
-
     def _recognise(self, utterances: Sequence[Utterance]) -> Iterator[Utterance]:
-        heard = [self.hear(utterance) for utterance in utterances]
-        loaded = [each.source.in_memory() for each in heard if isinstance(each.source, Emissions)]
+        recordings = (each for each in utterances if isinstance(each.source, Audio))
+        hearings = self.acoustic_model.hear_all(each.waveform() for each in recordings)
+        heard = [
+            next(hearings).added_to(each) if isinstance(each.source, Audio) else each
+            for each in utterances
+        ]
+        loaded = []
+        for each in heard:
+            if isinstance(each.source, Emissions):
+                with located(each.origin):
+                    loaded.append(each.source.in_memory())
         decoded = (
             nbest
             for alphabet, group in groupby(loaded, key=lambda each: each.alphabet)

@@ -23,7 +23,7 @@ from suc_torch.asr.beam import (
 from suc_torch.asr.history import LINK, NOTHING_SAID
 from suc_torch.asr.lexicon import BETWEEN_WORDS
 from suc_torch.compiled import compiled, hot
-from suc_torch.lm.trie import ROOT, Indices
+from suc_torch.lm.trie import ROOT, Indices, first_child_from
 
 
 class Graph(NamedTuple):
@@ -185,7 +185,7 @@ def _predict(graph: Graph, context: int, word: int) -> tuple[float, int]:
     """log P(word | context), and the next context."""
     backoff = 0.0
     while context != ROOT:
-        child = _first_child_from(graph, context, word)
+        child = first_child_from(graph.words, graph.first_children, context, word)
         if child < graph.first_children[context + 1] and graph.words[child] == word:
             return backoff + graph.log_probs[child], _as_context(graph, child)
         backoff += graph.backoffs[context]
@@ -203,7 +203,7 @@ def _narrow(graph: Graph, context: int, at: int) -> tuple[int, float, float]:
     node = graph.lexicon[at]
     kept, paid, backoff, reachable = ROOT, 0.0, 0.0, -np.inf
     while context != ROOT:
-        child = _first_child_from(graph, context, node["first_word"])
+        child = first_child_from(graph.words, graph.first_children, context, node["first_word"])
         while child < graph.first_children[context + 1] and graph.words[child] < node["stop_word"]:
             reachable = max(reachable, backoff + graph.log_probs[child])
             child += 1
@@ -215,18 +215,6 @@ def _narrow(graph: Graph, context: int, at: int) -> tuple[int, float, float]:
             backoff += graph.backoffs[context]
         context = graph.suffixes[context]
     return kept, paid, max(reachable, backoff + graph.unigram_look_ahead[at])
-
-
-@hot
-def _first_child_from(graph: Graph, context: int, word: int) -> int:
-    low, high = graph.first_children[context], graph.first_children[context + 1]
-    while low < high:
-        middle = (low + high) >> 1
-        if graph.words[middle] < word:
-            low = middle + 1
-        else:
-            high = middle
-    return low
 
 
 @hot

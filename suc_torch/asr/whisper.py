@@ -46,7 +46,9 @@ def hear_whisper(
         with mixed_precision(network.device):
             encoded = network.get_encoder()(features, output_hidden_states=True)
             found = _search(network, encoded.last_hidden_state, tokenizer, language, length)
-        states.append(middle_states(encoded.hidden_states)[: 1 + len(piece) // SAMPLES_PER_FRAME])
+        states.append(
+            middle_states(encoded.hidden_states)[0, : 1 + len(piece) // SAMPLES_PER_FRAME]
+        )
         pairs = [
             Hypothesis(
                 f"{before.text} {after.text}".strip(), (before.score or 0) + (after.score or 0)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from suc_torch.classifiers.features import TextFeatures
-from suc_torch.data.bags import Bags, PaddedBags
+from suc_torch.data.bags import Bags, TensorBags
 
 # Dropout draws its masks from the batch, a row for each list, so that a list gets the same mask on
 # any device and in any share of a batch.
@@ -16,20 +16,20 @@ NOISE_WIDTH = 1021
 
 
 class ClassifierInput(NamedTuple):
-    """B lists of up to N hypotheses.
+    """B lists, padded to N hypotheses.
 
     Attributes:
-        hypotheses: (B, N, items) From `Classifier.count`.
-        prompts: (B, items) From `Classifier.count_prompts`.
+        hypotheses: B × N bags from `Classifier.count`.
+        prompts: B bags from `Classifier.count_prompts`.
         noise: (B, NOISE_WIDTH) Uniform random numbers in training; otherwise None.
     """
 
-    hypotheses: PaddedBags
-    prompts: PaddedBags
+    hypotheses: TensorBags
+    prompts: TensorBags
     noise: Tensor | None = None
 
     def to(self, device: torch.device) -> Self:
-        noise = None if self.noise is None else self.noise.to(device)
+        noise = None if self.noise is None else self.noise.to(device, non_blocking=True)
         return type(self)(self.hypotheses.to(device), self.prompts.to(device), noise)
 
 
@@ -71,8 +71,8 @@ class NeuralClassifier(Classifier):
         self.output = nn.Linear(width, classes)
 
     @abstractmethod
-    def embed(self, hypotheses: PaddedBags, noise: Tensor | None) -> Tensor:
-        """Returns: (B, N, width)."""
+    def embed(self, hypotheses: TensorBags, noise: Tensor | None) -> Tensor:
+        """Returns: (bags, width)."""
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -85,19 +85,20 @@ class NeuralClassifier(Classifier):
         return self.prompt_features.count(prompts)
 
     def forward(self, given: ClassifierInput, posteriors: Tensor) -> Tensor:
-        hidden = self.embed(given.hypotheses, given.noise)
-        whole_list = (posteriors[..., None] * hidden).sum(dim=1, keepdim=True)
+        hidden = self.embed(given.hypotheses, given.noise).unflatten(0, posteriors.shape)
         prompt = self.drop_features(given.prompts, given.noise).sum(self.prompt_vectors)
-        hidden = (hidden + self.LIST_SHARE * (whole_list - hidden) + prompt[:, None]).relu()
+        common = prompt[:, None].baddbmm(posteriors[:, None], hidden, alpha=self.LIST_SHARE)
+        hidden = common.add(hidden, alpha=1 - self.LIST_SHARE).relu_()
         if given.noise is not None:
             kept = given.noise[:, None, : hidden.shape[-1]] >= self.HIDDEN_DROPOUT
             hidden = hidden * kept / (1 - self.HIDDEN_DROPOUT)
         return self.output(hidden).log_softmax(dim=-1)
 
-    def drop_features(self, bags: PaddedBags, noise: Tensor | None) -> PaddedBags:
+    def drop_features(self, bags: TensorBags, noise: Tensor | None) -> TensorBags:
         """A feature is dropped from all the hypotheses of a list or from none."""
         if noise is None:
             return bags
         scales = (noise >= self.FEATURE_DROPOUT) / (1 - self.FEATURE_DROPOUT)
-        kept = scales.gather(1, bags.index.flatten(start_dim=1) % NOISE_WIDTH)
-        return PaddedBags(bags.index, bags.count * kept.view_as(bags.count))
+        lists = bags.owners // max(1, (len(bags.starts) - 1) // max(1, len(noise)))
+        kept = scales.flatten()[lists * NOISE_WIDTH + bags.items % NOISE_WIDTH]
+        return bags._replace(counts=bags.counts * kept)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from suc_torch.classifiers.base import NeuralClassifier
 from suc_torch.classifiers.features import TextFeatures
-from suc_torch.data.bags import Bags, PaddedBags
+from suc_torch.data.bags import Bags, TensorBags
 from suc_torch.precision import mixed_precision
 from suc_torch.pretrained import loading
 
@@ -84,20 +84,24 @@ class EncoderClassifier(NeuralClassifier):
     def count(self, sentences: Sequence[str]) -> Bags:
         return Bags.in_order([each.ids for each in self.tokenizer.encode_batch(list(sentences))])
 
-    def embed(self, hypotheses: PaddedBags, noise: Tensor | None) -> Tensor:
-        tokens, mask = (part.flatten(end_dim=-2) for part in hypotheses)
-        lengths, order = mask.sum(dim=1).long().sort(descending=True, stable=True)
-        budget = TOKENS_AT_ONCE if tokens.is_cpu else tokens.numel()
-        means = mask.new_zeros(len(tokens), self.projection.in_features)
+    def embed(self, hypotheses: TensorBags, noise: Tensor | None) -> Tensor:
+        lengths, order = hypotheses.starts.diff().sort(descending=True, stable=True)
+        is_cpu, device = lengths.is_cpu, lengths.device
+        means = hypotheses.counts.new_zeros(len(lengths), self.projection.in_features)
         start, sizes = 0, [size for size in lengths.tolist() if size]
         # Only in training, so that a prediction does not depend on its batch.
-        with mixed_precision(tokens.device, wanted=noise is not None):
+        with mixed_precision(device, wanted=noise is not None):
             while start < len(sizes):
-                longest = sizes[start]
-                rows = order[start : min(len(sizes), start + max(1, budget // longest))]
-                means[rows] = self._mean_state(tokens[rows, :longest], mask[rows, :longest])
-                start += len(rows)
-        return self.projection(means).unflatten(0, hypotheses.index.shape[:-1])
+                count = max(1, TOKENS_AT_ONCE // sizes[start]) if is_cpu else len(sizes)
+                group = slice(start, min(len(sizes), start + count))
+                places = torch.arange(sizes[start], device=device)
+                mask = places < lengths[group, None]
+                tokens = hypotheses.items[hypotheses.starts[order[group], None] + places * mask]
+                means[order[group]] = self._mean_state(tokens, mask.to(means.dtype))
+                start = group.stop
+        if not sizes:  # DDP waits for a gradient for every parameter, even from an empty share.
+            means = means + 0 * self._mean_state(order.new_zeros(1, 1), means.new_ones(1, 1))
+        return self.projection(means)
 
     def _mean_state(self, tokens: Tensor, mask: Tensor) -> Tensor:
         states = self.encoder(input_ids=tokens, attention_mask=mask).last_hidden_state

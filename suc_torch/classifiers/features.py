@@ -2,20 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from suc_torch.data.bags import Bags
-from suc_torch.lm.trie import ABSENT, Indices, Matches, NgramTrie
+from suc_torch.compiled import compiled, hot
+from suc_torch.data.bags import Bags, Counts, Items, Starts
+from suc_torch.data.sentences import Sentences
+from suc_torch.lm.trie import ABSENT, Indices, NgramTrie
 
 PIECE_LENGTHS = (2, 3, 4, 5)
 # A request tends to say what it is for early on: "what airlines fly…", "how much is…".
-OPENING_LENGTHS = np.array([2, 4, 6, 9])
+OPENING_LENGTHS = (2, 4, 6, 9)
 # Of the three kinds of feature, in their order: word n-grams, pieces, openings.
 KIND_WEIGHTS = np.sqrt([0.5, 0.5, 0.25])
+# Past this many, the rarest are left out, so that no table grows with the corpus.
+MAX_FEATURES = 2**17
 MAX_WORDS_REMEMBERED = 2**16
 
 
@@ -25,22 +30,23 @@ class TextFeatures(BaseModel):
     Attributes:
         vocabulary: With `keys`, the word n-grams; see `NgramTrie`.
         pieces: Character n-grams, which still match when a word is misheard or new. Where there
-            are any, each word also has a feature for each of OPENING_LENGTHS that it is within.
+            are any, each word is also a candidate for each of OPENING_LENGTHS that it is within.
+        kept: Which of all those candidates are features, in order.
         rarity: The weight of each feature. Without it, features are binary.
         typical_norms: The mean length of a sentence's vector, for each kind of feature.
     """
 
     vocabulary: list[str]
     keys: list[int]
-    pieces: list[str] = []
-    rarity: list[float] | None = None
+    pieces: list[str]
+    kept: list[int]
+    rarity: list[float] = []
     typical_norms: list[float] = []
 
     @classmethod
     def binary(cls, sentences: Sequence[str], order: int) -> Self:
         """The paper's features."""
-        trie = NgramTrie.from_sentences(sentences, order)
-        return cls(vocabulary=trie.vocabulary, keys=trie.longer_keys.tolist())
+        return cls._commonest(Sentences.of(sentences), order, pieces=[])[0]
 
     @classmethod
     def weighted(cls, sentences: Sequence[str], words_only: bool = False) -> Self:
@@ -48,78 +54,83 @@ class TextFeatures(BaseModel):
 
         Taking the square roots of the IDF and of the norm did well on every corpus tried.
         """
-        words = () if words_only else {word for each in sentences for word in each.split()}
+        sentences = Sentences.of(sentences)
+        words = () if words_only else sentences.words.distinct
         pieces = sorted({piece for word in words for piece in _pieces_of(word)})
-        plain = cls.binary(sentences, order=2).model_copy(update={"pieces": pieces})
-        bags = plain.count(sentences)
-        documents = np.bincount(bags.items, minlength=len(plain))
-        rarity = np.sqrt(1 + np.log((1 + len(sentences)) / (1 + documents))) * (documents > 0)
-        norms = plain._norms(bags, rarity[bags.items])[0].mean(axis=0)
-        return plain.model_copy(update={"rarity": rarity.tolist(), "typical_norms": norms.tolist()})
+        plain, documents = cls._commonest(sentences, 2, pieces)
+        rarity = np.sqrt(1 + np.log((1 + len(sentences)) / (1 + documents)))
+        bags, kinds = plain.count(sentences), range(len(KIND_WEIGHTS))
+        norms = [np.sqrt(bags.sum(rarity**2 * (plain._kinds == kind))).mean() for kind in kinds]
+        return cls(**plain.model_dump() | {"rarity": rarity.tolist(), "typical_norms": norms})
+
+    @classmethod
+    def _commonest(
+        cls, sentences: Sentences, order: int, pieces: list[str]
+    ) -> tuple[Self, Indices]:
+        """Binary features, and how many of the sentences have each."""
+        trie = NgramTrie.from_sentences(sentences, order)
+        known = {"vocabulary": trie.vocabulary, "keys": trie.longer_keys.tolist(), "pieces": pieces}
+        candidates = len(trie) + len(pieces) + len(OPENING_LENGTHS) * len(trie.vocabulary)
+        every = cls.model_validate(known | {"kept": list(range(candidates))})
+        documents = np.bincount(every.count(sentences).items)
+        commonest = np.argsort(-documents, kind="stable")[:MAX_FEATURES]
+        kept = np.sort(commonest[documents[commonest] > 0])
+        return cls.model_validate(known | {"kept": kept.tolist()}), documents[kept]
 
     def __len__(self) -> int:
-        openings = len(OPENING_LENGTHS) * len(self.vocabulary) if self.pieces else 0
-        return self._first_opening + openings
-
-    @cached_property
-    def trie(self) -> NgramTrie:
-        return NgramTrie(self.vocabulary, np.array(self.keys, np.int64))
+        return len(self.kept)
 
     def count(self, sentences: Sequence[str]) -> Bags:
-        matches = self.trie.match(sentences)
-        listed = matches.nodes != ABSENT
-        found = [(matches.sentence[listed.nonzero()[1]], matches.nodes[listed])]
-        if self.pieces:
-            found += [self._find_pieces(sentences), self._find_openings(matches)]
-        owners, items = (np.concatenate(column) for column in zip(*found, strict=True))
-        bags = Bags.collect(owners, items, len(sentences))
-        if self.rarity is None:
-            return bags._replace(counts=np.ones_like(bags.counts))
-        values = self._rarity[bags.items]
-        norms, groups = self._norms(bags, values)
-        scales = KIND_WEIGHTS / np.sqrt(norms * self.typical_norms).clip(min=1)
-        return bags._replace(counts=values * scales.astype(np.float32).ravel()[groups])
+        sentences = Sentences.of(sentences)
+        nodes, starts = self._trie.match(sentences)
+        words = sentences.words
+        # As bytes, the pieces of all the words are joined without a Python loop over them.
+        packed = list(map(self._packed_pieces.__getitem__, words.distinct)) if self.pieces else []
+        piece_starts = np.fromiter(accumulate(map(len, packed), initial=0), np.int64) >> 2
+        pieces = np.frombuffer(b"".join(packed), np.int32)
+        bags = _find(
+            nodes, starts, words.numbers, piece_starts, pieces, self._columns, self._first_opening
+        )
+        if self.rarity:
+            _weigh(*bags, *self._weighting)
+        return Bags(*bags)
 
     def names(self, words: Iterable[str]) -> list[str]:
         """The text of each feature. A piece goes by the first of `words` that has it."""
         owners = {piece: word for word in reversed(list(words)) for piece in _pieces_of(word)}
         pieces = [owners.get(piece, piece) for piece in self.pieces]
-        openings = self.vocabulary * len(OPENING_LENGTHS) if self.pieces else []
-        return self.trie.texts() + pieces + openings
+        names = self._trie.texts() + pieces + self.vocabulary * len(OPENING_LENGTHS)
+        return [names[candidate] for candidate in self.kept]
 
-    def _norms(self, bags: Bags, values: NDArray[np.floating]) -> tuple[np.ndarray, Indices]:
-        """The norms, (sentences, kinds), and the flat position of each value's among them."""
-        groups = len(KIND_WEIGHTS) * bags.owners + (bags.items >= len(self.trie))
-        groups += bags.items >= self._first_opening
-        squares = np.bincount(groups, values * values, len(KIND_WEIGHTS) * bags.size)
-        return np.sqrt(squares).reshape(-1, len(KIND_WEIGHTS)), groups
+    @cached_property
+    def _trie(self) -> NgramTrie:
+        return NgramTrie(self.vocabulary, np.array(self.keys, np.int64))
 
-    def _find_pieces(self, sentences: Sequence[str]) -> tuple[Indices, Indices]:
-        # As bytes, the pieces of a whole corpus are joined without a Python loop over them.
-        look_up = self._packed_pieces.__getitem__
-        packed = [b"".join(map(look_up, set(each.split()))) for each in sentences]
-        sizes = np.fromiter(map(len, packed), np.int64, len(packed)) // 4
-        pieces = np.frombuffer(b"".join(packed), np.int32).astype(np.int64)
-        return np.repeat(np.arange(len(sentences)), sizes), pieces
-
-    def _find_openings(self, matches: Matches) -> tuple[Indices, Indices]:
-        nodes, sentence, is_start = matches
-        places = np.arange(len(sentence)) - np.flatnonzero(is_start)[sentence]
-        is_word = ~(is_start | np.roll(is_start, -1))
-        lengths, at = ((places <= OPENING_LENGTHS[:, None]) & is_word).nonzero()
-        return sentence[at], self._first_opening + lengths * len(self.vocabulary) + nodes[0, at] - 1
-
-    @property
+    @cached_property
     def _first_opening(self) -> int:
-        return len(self.trie) + len(self.pieces)
+        return len(self._trie) + len(self.pieces)
+
+    @cached_property
+    def _columns(self) -> Items:
+        """The feature of each candidate, or ABSENT."""
+        candidates = self._first_opening + len(OPENING_LENGTHS) * len(self.vocabulary)
+        columns = np.full(candidates, ABSENT, np.int32)
+        columns[self.kept] = np.arange(len(self))
+        return columns
+
+    @cached_property
+    def _kinds(self) -> Indices:
+        return np.searchsorted([len(self._trie), self._first_opening], self.kept, side="right")
+
+    @cached_property
+    def _weighting(self) -> tuple[Counts, Indices, NDArray[np.float64]]:
+        # Compiled code trusts these sizes, and they may come from a damaged file.
+        rarity = np.array(self.rarity, np.float32).reshape(len(self))
+        return rarity, self._kinds, np.reshape(self.typical_norms, len(KIND_WEIGHTS))
 
     @cached_property
     def _packed_pieces(self) -> "_PackedPieces":
-        return _PackedPieces({piece: n for n, piece in enumerate(self.pieces, len(self.trie))})
-
-    @cached_property
-    def _rarity(self) -> NDArray[np.float32]:
-        return np.array(self.rarity, np.float32)
+        return _PackedPieces({piece: n for n, piece in enumerate(self.pieces, len(self._trie))})
 
 
 class _PackedPieces(dict[str, bytes]):
@@ -131,7 +142,7 @@ class _PackedPieces(dict[str, bytes]):
     def __missing__(self, word: str) -> bytes:
         if len(self) >= MAX_WORDS_REMEMBERED:
             self.clear()
-        known = [self.numbers[piece] for piece in _pieces_of(word) if piece in self.numbers]
+        known = sorted(self.numbers[piece] for piece in _pieces_of(word) if piece in self.numbers)
         self[word] = packed = np.array(known, np.int32).tobytes()
         return packed
 
@@ -139,3 +150,76 @@ class _PackedPieces(dict[str, bytes]):
 def _pieces_of(word: str) -> set[str]:
     padded = f" {word} "
     return {padded[at : at + n] for n in PIECE_LENGTHS for at in range(len(padded) - n + 1)}
+
+
+@compiled
+def _find(
+    nodes: Indices,
+    starts: Starts,
+    words: Indices,
+    piece_starts: Starts,
+    pieces: Items,
+    columns: Items,
+    first_opening: int,
+) -> tuple[Starts, Items, Counts]:
+    """Binary features, from the `Matches` of some sentences and the pieces of their `words`."""
+    vocabulary = (len(columns) - first_opening) // len(OPENING_LENGTHS)
+    has_pieces, most = len(piece_starts) > 1, nodes.size
+    for word in words[: len(words) * has_pieces]:
+        most += len(OPENING_LENGTHS) + piece_starts[word + 1] - piece_starts[word]
+    bags, items = np.zeros(len(starts), np.int64), np.empty(most, np.int32)
+    is_taken = np.zeros(len(columns), np.bool_)
+    for sentence in range(len(starts) - 1):
+        first, stop, end = starts[sentence], starts[sentence + 1], bags[sentence]
+        for position in range(first, stop):
+            for level in range(len(nodes)):
+                items[end] = nodes[level, position]
+                end += items[end] != ABSENT
+            if has_pieces and first < position < stop - 1:
+                word = words[position - 2 * sentence - 1]
+                for at in range(piece_starts[word], piece_starts[word + 1]):
+                    items[end] = pieces[at]
+                    end += 1
+                for number, length in enumerate(OPENING_LENGTHS):
+                    items[end] = first_opening + number * vocabulary + nodes[0, position] - 1
+                    end += position - first <= length
+        bags[sentence + 1] = _keep_features(items, bags[sentence], end, columns, is_taken)
+    return bags, items[: bags[-1]], np.ones(bags[-1], np.float32)
+
+
+@hot
+def _keep_features(
+    items: Items, first: int, stop: int, columns: Items, is_taken: NDArray[np.bool_]
+) -> int:
+    """Replace the candidates from `first` with their distinct features, and return their end."""
+    end = first
+    for at in range(first, stop):
+        column = columns[items[at]]
+        if column != ABSENT and not is_taken[column]:
+            items[end], is_taken[column] = column, True
+            end += 1
+    for at in range(first, end):
+        is_taken[items[at]] = False
+    return end
+
+
+@compiled
+def _weigh(
+    starts: Starts,
+    items: Items,
+    counts: Counts,
+    rarity: Counts,
+    kinds: Indices,
+    typical_norms: NDArray[np.float64],
+) -> None:
+    scales = np.zeros(len(KIND_WEIGHTS))
+    for sentence in range(len(starts) - 1):
+        scales[:] = 0
+        for at in range(starts[sentence], starts[sentence + 1]):
+            scales[kinds[items[at]]] += rarity[items[at]] ** 2
+        for kind, squares in enumerate(scales):
+            scales[kind] = KIND_WEIGHTS[kind] / max(
+                1, np.sqrt(np.sqrt(squares) * typical_norms[kind])
+            )
+        for at in range(starts[sentence], starts[sentence + 1]):
+            counts[at] = rarity[items[at]] * scales[kinds[items[at]]]

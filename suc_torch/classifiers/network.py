@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from suc_torch.classifiers.base import NeuralClassifier
 from suc_torch.classifiers.features import TextFeatures
-from suc_torch.data.bags import Bags, PaddedBags
+from suc_torch.data.bags import Bags, TensorBags
 
 INITIAL_SCALE = 0.02
 
@@ -25,5 +25,5 @@ class NgramNetwork(NeuralClassifier):
     def count(self, sentences: Sequence[str]) -> Bags:
         return self.features.count(sentences)
 
-    def embed(self, hypotheses: PaddedBags, noise: Tensor | None) -> Tensor:
+    def embed(self, hypotheses: TensorBags, noise: Tensor | None) -> Tensor:
         return self.drop_features(hypotheses, noise).sum(self.vectors)

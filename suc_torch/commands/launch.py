@@ -1,5 +1,6 @@
 """Runs a command under Hydra, and turns faults in its input into short messages."""
 
+import gc
 import logging
 import math
 import os
@@ -9,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import hydra
 import platformdirs
@@ -46,6 +48,8 @@ OmegaConf.register_new_resolver("product", lambda *factors: math.prod(factors))
 
 def launch(command: str, arguments: Sequence[str]) -> None:
     """Call `run` in the module of that name, with the config of that name."""
+    # PyTorch's switch for huge pages, which halves the cost of a large gradient on Linux.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     typed = sys.argv
     sweeping = not {"-m", "--multirun"}.isdisjoint(arguments)
 
@@ -55,7 +59,7 @@ def launch(command: str, arguments: Sequence[str]) -> None:
         with _reporting_faults():
             for key in sorted(OmegaConf.missing_keys(config)):
                 raise InputError(f"{key}=... is required; see `suc {command} --help`")
-            module = import_module(f"suc_torch.commands.{command}")
+            module = _import_quickly(f"suc_torch.commands.{command}")
             _set_up_logging()
             if config.get("features") or config.get("trust_code"):
                 sys.path.append(str(Path.cwd()))  # Where users keep their own features.
@@ -76,6 +80,18 @@ def as_override(argument: str, sweeping: bool = False) -> str:
     if is_text and value and not uses_grammar:
         value = QuotedString(value, Quote.single).with_quotes()
     return f"{'++' * key.startswith(OPEN_GROUPS)}{key}{equals}{value}"
+
+
+def _import_quickly(name: str) -> ModuleType:
+    """PyTorch makes a million lasting objects, which the collector would scan again and again."""
+    if name in sys.modules:
+        return sys.modules[name]
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

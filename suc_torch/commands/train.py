@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from omegaconf import DictConfig
@@ -35,10 +36,10 @@ class _Options(Options):
 def run(config: DictConfig) -> None:
     folder = run_folder(config)
     options, settings = parse(_Options, config), parse(TrainSettings, config)
-    corpus, speak = _read_corpus(options, settings.seed), options.data.speak
-    if speak is None:
-        speak = options.data.train is None and all(row.source is None for row in corpus.train)
-    if metrics := train(corpus, settings.model_copy(update={"speak": speak}), folder):
+    data = options.data
+    speak = False if data.speak is None and data.train else data.speak
+    read_corpus = partial(_read_corpus, options, settings.seed)
+    if metrics := train(read_corpus, settings.model_copy(update={"speak": speak}), folder):
         Console().print(*result_tables(metrics))
         log.info("The model, report.html and the other results are in %s", folder.path)
 

@@ -65,3 +65,4 @@ hydra:
         loss=likelihood|class_mce|paired_mce
         decoder=native|torchaudio
         features=none|default|paper
+        trainer=default|ddp|ddp_cpu|slurm

@@ -1,6 +1,6 @@
 """Recordings, read as mono waveforms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -55,8 +55,16 @@ class Audio:
     offset: float = 0.0
     duration: float | None = None
     channel: int | None = None
+    _in_memory: Waveform | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, waveform: Waveform) -> Self:
+        """A recording that has no file."""
+        return cls(Path(), _in_memory=waveform)
 
     def load(self) -> Waveform:
+        if self._in_memory:
+            return self._in_memory
         with located(self.path):
             try:
                 if not self.path.is_file():

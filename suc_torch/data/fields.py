@@ -19,10 +19,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def parse_text(value: Any, field: str) -> str:
     """Text; a JSON number or boolean counts as it is written."""
-    if isinstance(value, int | float):
-        value = json.dumps(value)
     if not isinstance(value, str):
-        raise InputError(f"{field} must be text, not a {type(value).__name__}")
+        if not isinstance(value, int | float):
+            raise InputError(f"{field} must be text, not a {type(value).__name__}")
+        value = json.dumps(value)
     if len(value) > MAX_CHARACTERS:
         raise InputError(f"{field} has {len(value):,} characters; the limit is {MAX_CHARACTERS:,}")
     if not value.isascii() and _SURROGATE.search(value):
@@ -85,6 +85,10 @@ def parse_nbest(value: Any) -> NBest:
 
 
 def _parse_hypothesis(entry: Any) -> Hypothesis:
+    if type(entry) is dict and len(entry) == 2:  # The usual form, which needs fewer checks.
+        text, score = entry.get("text"), entry.get("score")
+        if type(text) is str and type(score) is float and math.isfinite(score):
+            return Hypothesis(parse_text(text, "text"), score)
     if isinstance(entry, str):
         return Hypothesis(parse_text(entry, "text"))
     if isinstance(entry, Hypothesis):

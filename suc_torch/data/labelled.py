@@ -1,19 +1,20 @@
 """Reading labelled data, with every check that can be made before the long stages."""
 
-import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from suc_torch.data.audio import Audio
 from suc_torch.data.corpus import sample
-from suc_torch.data.emissions import Emissions
 from suc_torch.data.manifest import BadRow, read_input
 from suc_torch.data.tables import Columns
 from suc_torch.data.utterance import Utterance
-from suc_torch.errors import InputError, located, raise_faults
+from suc_torch.errors import InputError, raise_faults
 from suc_torch.progress import track
+from suc_torch.sharing import shared
 
 log = logging.getLogger(__name__)
 
@@ -43,43 +44,50 @@ def read_labelled(
             faults.append(InputError(f"{path}: {advice}"))
         else:
             splits[split] = sample(utterances, limit)
-    raise_faults(faults + check_splits(splits))
-    return splits
+    return checked(splits, faults)
 
 
-def check_splits(splits: Mapping[str, Sequence[Utterance]]) -> list[InputError]:
-    """Return the faults, and warn of what is likely to be one."""
-    faults = []
-    first_rows: dict[bytes, tuple[str, Utterance]] = {}
+def checked(
+    splits: Mapping[str, Sequence[Utterance]], earlier_faults: Sequence[InputError] = ()
+) -> dict[str, list[Utterance]]:
+    """Open each row's file and keep its digest. Raise the faults, and warn of likely ones."""
+    faults = list(earlier_faults)
+    opened: dict[str, list[Utterance]] = {split: [] for split in splits}
+    for split, rows in splits.items():
+        for row, result in zip(rows, shared(partial(_fingerprints, split), rows), strict=True):
+            if row.label is None:
+                faults.append(InputError(f"{_place(row)}: it has no label"))
+            if isinstance(result, InputError):
+                faults.append(result)
+            else:
+                opened[split].append(replace(row, digest=result) if result else row)
+    raise_faults(faults)
+    _warn_of_leaks(opened)
+    _warn_of_similar_labels({row.label for rows in splits.values() for row in rows if row.label})
+    return opened
+
+
+def _fingerprints(split: str, utterances: Sequence[Utterance]) -> list[str | InputError]:
+    results: list[str | InputError] = []
+    for utterance in track(utterances, f"Checking the {split} set"):
+        try:
+            results.append(utterance.fingerprint())
+        except InputError as error:
+            results.append(error)
+    return results
+
+
+def _warn_of_leaks(splits: Mapping[str, Sequence[Utterance]]) -> None:
+    first_rows: dict[str, tuple[str, Utterance]] = {}
     leaks = defaultdict(list)
     for split, utterances in splits.items():
-        for utterance in track(utterances, f"Checking the {split} set"):
-            if utterance.label is None:
-                faults.append(InputError(f"{_place(utterance)}: it has no label"))
-            try:
-                with located(utterance.origin):
-                    digest = _open_source(utterance)
-            except InputError as error:
-                faults.append(error)
-                continue
-            if digest:
-                first_split, first = first_rows.setdefault(digest, (split, utterance))
-                if first_split != split:
-                    leaks[split, first_split].append((utterance, first))
+        for utterance in (each for each in utterances if isinstance(each.source, Audio)):
+            first_split, first = first_rows.setdefault(utterance.digest, (split, utterance))
+            if first_split != split:
+                leaks[split, first_split].append((utterance, first))
     for (split, first_split), pairs in leaks.items():
         message = "warning: %d %s recording(s) are also in %s, which flatters the result: %s is %s"
         log.warning(message, len(pairs), split, first_split, *map(_place, pairs[0]))
-    _warn_of_similar_labels({row.label for rows in splits.values() for row in rows if row.label})
-    return faults
-
-
-def _open_source(utterance: Utterance) -> bytes | None:
-    """Returns a digest of the recording, if there is one."""
-    if isinstance(utterance.source, Emissions):
-        utterance.source.load()
-    elif isinstance(utterance.source, Audio):
-        return hashlib.sha256(utterance.source.load().samples.tobytes()).digest()
-    return None
 
 
 def _warn_of_similar_labels(labels: set[str]) -> None:

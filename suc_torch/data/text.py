@@ -1,5 +1,6 @@
 """Text normalisation, the same for transcripts, hypotheses and typed requests."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ _APOSTROPHES = str.maketrans("’‘ʼ`´", "'''''")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _SPACED = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+"
 _WORD = regex.compile(rf"{_SPACED}(?:'{_SPACED})*|{_UNSPACED}\p{{M}}*", regex.VERSION1)
-_PLAIN = regex.compile(r"[a-z]+(?:[ '][a-z]+)*")
+_PLAIN = re.compile(r"[a-z]++(?:[ '][a-z]++)*+")
 
 
 @dataclass(frozen=True)

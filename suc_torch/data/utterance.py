@@ -1,13 +1,15 @@
 """Utterances and the hypotheses about their words."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suc_torch.data.audio import Audio
+from suc_torch.data.audio import Audio, Waveform
 from suc_torch.data.emissions import Emissions
+from suc_torch.errors import located
 
 
 class Hypothesis(NamedTuple):
@@ -43,6 +45,7 @@ class Utterance:
         context: Text known before the caller speaks, such as the system's prompt.
         synthetic: Whether the speech is synthetic, which every result then says.
         origin: The file and row, for error messages.
+        digest: Its `fingerprint`, if that has been taken.
     """
 
     id: str
@@ -57,8 +60,23 @@ class Utterance:
     speaker: str | None = None
     synthetic: bool = False
     origin: str = ""
+    digest: str = ""
 
     @property
     def source(self) -> NBest | Emissions | Audio | None:
         """What is known of the speech, at its latest stage; None if there is only text."""
         return self.nbest if self.nbest is not None else self.emissions or self.audio
+
+    def waveform(self) -> Waveform:
+        assert self.audio is not None
+        with located(self.origin):
+            return self.audio.load()
+
+    def fingerprint(self) -> str:
+        """A digest of the recording or the emissions, which are read and checked for it."""
+        source = self.source
+        if self.digest or not isinstance(source, Audio | Emissions):
+            return self.digest
+        with located(self.origin):
+            values, rate = source.load() if isinstance(source, Audio) else (source.load(), 0)
+        return f"{rate} {hashlib.sha256(values.tobytes()).hexdigest()}"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -66,6 +67,13 @@ class Evaluation(NamedTuple):
             precision=percent((accepted & ~wrong).sum(), accepted.sum()),
         )
 
+    def rejecting_below(self, threshold: float) -> "Evaluation":
+        predictions = [
+            replace(each, rejected=each.rejected or each.confidence < threshold)
+            for each in self.predictions
+        ]
+        return self._replace(predictions=predictions)
+
     def rows(self) -> list[dict[str, Any]]:
         """Each prediction beside its reference."""
         return [
@@ -78,19 +86,8 @@ class Evaluation(NamedTuple):
 def evaluate(model: Model, utterances: Sequence[Utterance]) -> Evaluation:
     """Decode with the model's current LM and classify, exactly as prediction does."""
     recognised = model.recogniser(utterances)
-    return measure(model, utterances, recognised, model.predict_all(recognised))
-
-
-def measure(
-    model: Model,
-    utterances: Sequence[Utterance],
-    recognised: Sequence[Utterance],
-    predictions: list[Prediction],
-) -> Evaluation:
-    lists = [each.nbest or [] for each in recognised]
-    return Evaluation(
-        utterances, predictions, *word_error_rates(utterances, lists, model.normalise)
-    )
+    rates = word_error_rates(utterances, [each.nbest or [] for each in recognised], model.normalise)
+    return Evaluation(utterances, model.predict_all(recognised), *rates)
 
 
 def calibration_error(confidences: Sequence[float], wrong: Sequence[bool]) -> float | None:

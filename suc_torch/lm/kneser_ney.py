@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from suc_torch.data.sentences import Sentences
 from suc_torch.errors import InputError
 from suc_torch.lm.table import NEVER, NgramTable
 from suc_torch.lm.trie import ABSENT, ROOT, START, Indices, NgramTrie
@@ -18,6 +19,7 @@ def estimate(sentences: Sequence[str], order: int) -> NgramTable:
         raise InputError(f"the order of a language model must be at least 1, not {order}")
     if not sentences:
         raise InputError("a language model needs at least one sentence")
+    sentences = Sentences.of(sentences)
     trie = NgramTrie.from_sentences(sentences, order)
     counts = adjusted_counts(trie, sentences)
     start = trie.word_ids[START] + 1
@@ -41,8 +43,8 @@ def estimate(sentences: Sequence[str], order: int) -> NgramTable:
 
 def adjusted_counts(trie: NgramTrie, sentences: Sequence[str]) -> Indices:
     """How many different words precede each n-gram; if none can, how often it occurs."""
-    nodes, _, is_start = trie.match(sentences)
-    nodes = nodes[:, ~is_start]
+    nodes, starts = trie.match(sentences)
+    nodes[:, starts[:-1]] = ABSENT
     occurrences = np.bincount(nodes[nodes != ABSENT], minlength=len(trie))
     predecessors = np.bincount(trie.suffixes, minlength=len(trie))
     return np.where(predecessors > 0, predecessors, occurrences)

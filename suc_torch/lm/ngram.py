@@ -10,10 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from suc_torch.data.bags import Bags, PaddedBags
+from suc_torch.compiled import compiled
+from suc_torch.data.bags import Bags, Items, Starts, TensorBags
+from suc_torch.data.sentences import Sentences
 from suc_torch.lm import arpa, kneser_ney
 from suc_torch.lm.table import NgramTable
-from suc_torch.lm.trie import Indices, NgramTrie
+from suc_torch.lm.trie import ABSENT, Indices, NgramTrie
 
 
 class NgramLM(nn.Module):
@@ -73,42 +75,49 @@ class NgramLM(nn.Module):
         return self.log_probs.float().numpy(force=True), self.backoffs.float().numpy(force=True)
 
     def count(self, sentences: Sequence[str]) -> tuple[Bags, Bags]:
-        """The parameters on each sentence's path, to pad for `forward`.
+        """The parameters on each sentence's path, for `forward`.
 
         Returns:
             The n-grams whose log-probabilities its words get, and the contexts that lacked a
             word, whose back-off weights it also gets.
         """
-        nodes, sentence, is_start = self.trie.match(sentences)
-        predicted = np.flatnonzero(~is_start)
-        sentence = sentence[predicted]
-        # Longer n-grams have higher numbers, so this is the longest match.
-        ngrams = nodes.max(axis=0)[predicted]
-        contexts = nodes[:-1, predicted - 1]
-        backed_off = contexts > self.trie.parents[ngrams]
-        return (
-            Bags.collect(sentence, ngrams, len(sentences)),
-            Bags.collect(sentence[backed_off.nonzero()[1]], contexts[backed_off], len(sentences)),
-        )
+        starts, ngrams, context_starts, contexts = _paths(*self.trie.match(sentences))
+        return Bags.once_each(starts, ngrams), Bags.once_each(context_starts, contexts)
 
-    def forward(self, ngrams: PaddedBags, contexts: PaddedBags) -> Tensor:
-        """Differentiable log P(W): bags shaped (..., items) give (...)."""
-        return ngrams.sum(self.log_probs) + contexts.sum(self.backoffs)
+    def forward(self, ngrams: TensorBags, contexts: TensorBags) -> Tensor:
+        """Differentiable log P(W), shaped (sentences,)."""
+        return (ngrams.sum(self.log_probs[:, None]) + contexts.sum(self.backoffs[:, None]))[:, 0]
 
     def score(self, sentences: Sequence[str]) -> NDArray[np.float64]:
         """log P(W) of each sentence, with its `</s>`, outside autograd."""
         if isinstance(sentences, str):
             raise TypeError("score takes a list of sentences")
-        ngrams, contexts = self.count(sentences)
-        return ngrams.sum(self.log_probs) + contexts.sum(self.backoffs)
+        (ngrams, contexts), (log_probs, backoffs) = self.count(sentences), self.arrays()
+        return ngrams.sum(log_probs) + contexts.sum(backoffs)
 
     def unknown_letters(self, sentences: Sequence[str]) -> Indices:
         """How many letters of each sentence are in words that the vocabulary lacks."""
-        known = self.trie.word_ids
-        counts = [sum(len(word) for word in s.split() if word not in known) for s in sentences]
-        return np.array(counts, np.int64)
+        known, words = self.trie.word_ids, Sentences.of(sentences).words
+        return words.sum([0 if word in known else len(word) for word in words.distinct])
 
     @torch.no_grad()
     def clamp_(self) -> None:
         """Keep log-probabilities at or below 0 after an update, as ARPA readers demand."""
         self.log_probs.clamp_(max=0)
+
+
+@compiled
+def _paths(nodes: Indices, positions: Indices) -> tuple[Starts, Items, Starts, Items]:
+    """From `Matches`: each word's longest n-gram, and the contexts that it backed off from."""
+    starts, ngrams = positions - np.arange(len(positions)), np.empty(nodes.shape[1], np.int32)
+    context_starts, contexts, end = np.zeros_like(starts), np.empty(nodes.size, np.int32), 0
+    for sentence in range(len(positions) - 1):
+        for position in range(positions[sentence] + 1, positions[sentence + 1]):
+            level = len(nodes) - 1
+            while nodes[level, position] == ABSENT:
+                level -= 1
+                contexts[end] = nodes[level, position - 1]
+                end += contexts[end] != ABSENT
+            ngrams[position - sentence - 1] = nodes[level, position]
+        context_starts[sentence + 1] = end
+    return starts, ngrams[: starts[-1]], context_starts, contexts[:end]

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import repeat
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from suc_torch.compiled import compiled, hot
+from suc_torch.data.sentences import Sentences
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 ROOT, ABSENT = 0, -1
@@ -19,13 +21,11 @@ class Matches(NamedTuple):
 
     Attributes:
         nodes: (order, positions). Row k has the (k + 1)-gram that ends at each position, or ABSENT.
-        sentence: (positions,) The sentence that each position belongs to.
-        is_start: (positions,) Where `<s>` stands.
+        starts: Sentence s has the positions `starts[s]:starts[s + 1]`.
     """
 
     nodes: Indices
-    sentence: Indices
-    is_start: NDArray[np.bool_]
+    starts: Indices
 
 
 class NgramTrie:
@@ -56,11 +56,13 @@ class NgramTrie:
     @classmethod
     def from_sentences(cls, sentences: Sequence[str], order: int) -> Self:
         """Every n-gram of the sentences, up to `order` words long."""
-        trie = cls(make_vocabulary(word for sentence in sentences for word in sentence.split()))
+        sentences = Sentences.of(sentences)
+        trie = cls(make_vocabulary(sentences.words.distinct))
         for _ in range(order - 1):
-            nodes, _, is_start = trie.match(sentences)
+            nodes, starts = trie.match(sentences)
             parents, words = nodes[-1, :-1], nodes[0, 1:] - 1
-            within_sentence = (parents != ABSENT) & ~is_start[1:]
+            within_sentence = parents != ABSENT
+            within_sentence[starts[1:-1] - 1] = False
             trie = trie.extended(parents[within_sentence], words[within_sentence])
         return trie
 
@@ -89,19 +91,12 @@ class NgramTrie:
 
     def match(self, sentences: Sequence[str]) -> Matches:
         """Find every listed n-gram in the sentences. Unlisted words count as `<unk>`."""
-        lengths = 2 + np.fromiter(map(len, map(str.split, sentences)), np.int64, len(sentences))
-        tokens = "".join([f"{START} {sentence} {END} " for sentence in sentences]).split()
-        ids = map(self.word_ids.get, tokens, repeat(self.word_ids[UNKNOWN]))
-        words = np.fromiter(ids, np.int64, lengths.sum())
-        is_start = np.zeros(len(words), bool)
-        is_start[lengths.cumsum() - lengths] = True
-
-        nodes = np.full((self.order, len(words)), ABSENT)
-        nodes[0] = words + 1
-        for level in range(1, self.order):
-            parents = np.where(is_start[1:], ABSENT, nodes[level - 1, :-1])
-            nodes[level, 1:] = self.child(parents, words[1:])
-        return Matches(nodes, np.repeat(np.arange(len(lengths)), lengths), is_start)
+        ids, words = self.word_ids, Sentences.of(sentences).words
+        numbers = words.look_up(ids, ids[UNKNOWN])
+        markers = ids[START], ids[END]
+        return Matches(
+            *_match(numbers, words.starts, *markers, self.words, self.first_children, self.order)
+        )
 
     @cached_property
     def suffixes(self) -> Indices:
@@ -143,3 +138,43 @@ class NgramTrie:
 def make_vocabulary(words: Iterable[str]) -> list[str]:
     """Add the special words, and sort: the beam search needs words of one prefix side by side."""
     return sorted({*words, START, END, UNKNOWN}, key=lambda word: (word.lower(), word))
+
+
+@hot
+def first_child_from(words: Indices, first_children: Indices, node: int, word: int) -> int:
+    """The first child of `node` whose word is not before `word`; or the end of its children."""
+    low, high = first_children[node], first_children[node + 1]
+    while low < high:
+        middle = (low + high) >> 1
+        if words[middle] < word:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@compiled
+def _match(
+    said: Indices,
+    starts: Indices,
+    start_word: int,
+    end_word: int,
+    words: Indices,
+    first_children: Indices,
+    order: int,
+) -> tuple[Indices, Indices]:
+    positions = starts + 2 * np.arange(len(starts))
+    nodes = np.full((order, positions[-1]), ABSENT)
+    for sentence in range(len(starts) - 1):
+        first, stop = positions[sentence], positions[sentence + 1]
+        nodes[0, first] = start_word + 1
+        for position in range(first + 1, stop):
+            word = said[position - 2 * sentence - 1] if position < stop - 1 else end_word
+            nodes[0, position] = word + 1
+            for level in range(1, order):
+                parent = nodes[level - 1, position - 1]
+                if parent != ABSENT:
+                    child = first_child_from(words, first_children, parent, word)
+                    if child < first_children[parent + 1] and words[child] == word:
+                        nodes[level, position] = child
+    return nodes, positions

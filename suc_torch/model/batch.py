@@ -1,8 +1,7 @@
-"""N-best lists as padded tensors."""
+"""N-best lists as tensors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,15 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from suc_torch.classifiers.base import ClassifierInput
-from suc_torch.data.bags import Bags, PaddedBags
+from suc_torch.data.bags import Bags, TensorBags
 from suc_torch.lm.trie import Indices
-
-# One very long list would otherwise be padded onto every other list in its batch.
-MAX_PADDED_CELLS = 2**23
+from suc_torch.model.ragged import Ragged
 
 
 class Batch(NamedTuple):
-    """B lists of up to N hypotheses. The bags have the shape (B, N, items).
+    """B lists, padded to N hypotheses. There are B × N bags, and those of padding are empty.
 
     Attributes:
         ngrams: The LM's log-probabilities on each hypothesis's path.
@@ -28,18 +25,23 @@ class Batch(NamedTuple):
         constants: (B, N, terms + features) The terms of D, less what depends on the LM's
             parameters, and then the sentence features.
         is_total: (B,) 1 where the recogniser's scores are totals, 0 where they are acoustic.
-        mask: (B, N) Where there is a hypothesis.
+        is_padding: (B, N)
     """
 
-    ngrams: PaddedBags
-    contexts: PaddedBags
+    ngrams: TensorBags
+    contexts: TensorBags
     given: ClassifierInput
     constants: Tensor
     is_total: Tensor
-    mask: Tensor
+    is_padding: Tensor
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(*(part.to(device) for part in self))  # type: ignore[arg-type]
+        if device == self.constants.device:
+            return self
+        tensors = (part.to(device, non_blocking=True) for part in self[3:])
+        return type(self)(
+            self.ngrams.to(device), self.contexts.to(device), self.given.to(device), *tensors
+        )
 
 
 @dataclass(frozen=True)
@@ -47,15 +49,16 @@ class EncodedLists:
     """Lists whose n-grams have been counted, ready to be batched in any order.
 
     Attributes:
-        starts: List u holds the hypotheses `starts[u]:starts[u + 1]`.
         bag_numbers: The bag of each hypothesis; equal texts share one.
+        prompt_numbers: The bag of each list's prompt, likewise.
     """
 
-    starts: Indices
+    ragged: Ragged
     bag_numbers: Indices
     ngrams: Bags
     contexts: Bags
     features: Bags
+    prompt_numbers: Indices
     prompts: Bags
     constants: NDArray[np.float32]
     is_total: Indices
@@ -64,36 +67,25 @@ class EncodedLists:
         return len(self.is_total)
 
     def batch(self, lists: Indices, noise: Tensor | None = None) -> Batch:
-        starts = self.starts[lists, None]
-        sizes = self.starts[lists + 1, None] - starts
-        ranks = np.arange(sizes.max(initial=1))
-        mask = ranks < sizes
-        hypotheses = starts + ranks * mask
-        bags = self.bag_numbers[hypotheses]
+        sizes = self.ragged.sizes[lists, None]
+        ranks = np.arange(int(sizes.max(initial=1)))
+        is_padding = ranks >= sizes
+        hypotheses = self.ragged.starts[lists, None] + ranks % sizes
+        bags = np.where(is_padding, -1, self.bag_numbers[hypotheses]).ravel()
+        prompts = self.prompts.take(self.prompt_numbers[lists]).tensors()
         return Batch(
-            self.ngrams.pad(bags, mask),
-            self.contexts.pad(bags, mask),
-            ClassifierInput(self.features.pad(bags, mask), self.prompts.pad(lists), noise),
+            self.ngrams.take(bags).tensors(),
+            self.contexts.take(bags).tensors(),
+            ClassifierInput(self.features.take(bags).tensors(), prompts, noise),
             torch.from_numpy(self.constants[hypotheses]),
             torch.from_numpy(self.is_total[lists]),
-            torch.from_numpy(mask),
+            torch.from_numpy(is_padding),
         )
 
-    def groups(self, lists: Indices, size: int) -> Iterator[Indices]:
-        """Cut `lists` into groups of `size`, or smaller ones where padding would fill memory."""
-        for start in range(0, len(lists), size):
-            group = lists[start : start + size]
-            longest = (self.starts[group + 1] - self.starts[group]).max()
-            if size == 1 or len(group) * longest * self._widths[group].max() <= MAX_PADDED_CELLS:
-                yield group
-            else:
-                yield from self.groups(group, (size + 1) // 2)
-
-    def groups_of_like_size(self, size: int) -> Iterator[Indices]:
-        """All the lists, grouped so that they need little padding."""
-        return self.groups(np.argsort(self._widths, kind="stable"), size)
-
-    @cached_property
-    def _widths(self) -> Indices:
-        widths = np.diff(self.ngrams.starts + self.contexts.starts + self.features.starts)
-        return np.maximum.reduceat(widths[self.bag_numbers], self.starts[:-1])
+    def groups_of_like_size(self, hypotheses: int) -> Iterator[Indices]:
+        """All the lists, in groups that hold about that many hypotheses once they are padded."""
+        longest_first = np.argsort(-self.ragged.sizes, kind="stable")
+        while len(longest_first):
+            count = max(1, hypotheses // self.ragged.sizes[longest_first[0]])
+            yield longest_first[:count]
+            longest_first = longest_first[count:]

@@ -14,6 +14,8 @@ from suc_torch.classifiers.base import Classifier
 from suc_torch.classifiers.encoder import EncoderClassifier
 from suc_torch.classifiers.maxent import MaxEntClassifier
 from suc_torch.classifiers.network import NgramNetwork
+from suc_torch.classifiers.svm import LinearClassifier
+from suc_torch.data.bags import Bags
 from suc_torch.data.text import Normaliser
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.trie import NgramTrie
@@ -104,9 +106,11 @@ class ClassifierDescription(_Description):
         )
         arrays = {f"fusion.{name}": array for name, array in vars(model.fusion).items()}
         arrays["lm.keys"] = discriminant.lm.trie.longer_keys
-        for name in ("list_expert", "acoustic_expert"):
-            if expert := getattr(model, name):
-                arrays[name] = expert.weights
+        if model.list_expert:
+            weights = model.list_expert.classifier.weights._asdict()
+            arrays |= {f"list_expert.{name}": array for name, array in weights.items()}
+        if model.acoustic_expert:
+            arrays["acoustic_expert"] = model.acoustic_expert.weights
         return description, discriminant.state_dict() | _as_tensors(arrays)
 
     def build(self, tensors: Tensors) -> Model:
@@ -118,6 +122,13 @@ class ClassifierDescription(_Description):
             self.acoustic_model, self.acoustic_revision, self.normaliser.language
         )
         classifier = CLASSIFIERS[self.classifier_kind](**self.classifier)
+        list_expert = None
+        if self.list_features:
+            weights = Bags(*(take(f"list_expert.{name}") for name in Bags._fields))
+            weights.check(len(self.list_features), len(self.labels))
+            list_expert = ListExpert(
+                self.list_features, LinearClassifier(weights, len(self.labels))
+            )
         model = Model(
             self.labels,
             self.normaliser,
@@ -125,7 +136,7 @@ class ClassifierDescription(_Description):
             Discriminant(lm, classifier, tensors["weights"], self._sentence_features()),
             self.decision_rule,
             self.hypotheses,
-            ListExpert(self.list_features, take("list_expert")) if self.list_features else None,
+            list_expert,
             AcousticExpert(take("acoustic_expert")) if "acoustic_expert" in tensors else None,
             Fusion(*(take(f"fusion.{name}") for name in Fusion.__dataclass_fields__)),
             self.threshold,

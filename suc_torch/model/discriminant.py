@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from suc_torch.classifiers.base import Classifier
-from suc_torch.data.text import count_words
+from suc_torch.data.sentences import Sentences
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.model.batch import Batch, EncodedLists
-from suc_torch.model.lists import CleanList, distinct_texts
-from suc_torch.model.ragged import Ragged
+from suc_torch.model.lists import CleanList, CleanLists
 
 # log P(W) is split in two: the LM that training began with, and what training has changed.
 TERMS = ("lm_change", "initial_lm", "unknown_letters", "words", "recogniser")
@@ -37,6 +36,7 @@ def initial_weights(
 
 def lm_terms(lm: NgramLM, texts: Sequence[str]) -> NDArray[np.float64]:
     """Returns: (texts, 2) `initial_lm` and `unknown_letters`, if training began with this LM."""
+    texts = Sentences.of(texts)
     return np.stack([lm.score(texts), lm.unknown_letters(texts)], axis=1)
 
 
@@ -82,61 +82,62 @@ class Discriminant(nn.Module):
 
     def standardise_features(self, lists: Sequence[CleanList]) -> None:
         """Scale the sentence features, so that one step size suits them all."""
-        ragged = Ragged.of_sizes(len(each.texts) for each in lists)
-        self.feature_spreads.copy_(torch.from_numpy(ragged.spreads(self._measure(lists))))
+        lists = CleanLists.of(lists)
+        if self.features.names:
+            self.feature_spreads.copy_(torch.from_numpy(lists.ragged.spreads(self._measure(lists))))
 
-    def _measure(self, lists: Sequence[CleanList]) -> NDArray[np.float32]:
-        """Returns: (hypotheses, features), each less that of its list's first hypothesis."""
-        ragged = Ragged.of_sizes(len(each.texts) for each in lists)
-        if not self.features.names:
-            return np.zeros((ragged.starts[-1], 0), np.float32)
-        values = self.features(
-            [text for each in lists for text in each.texts],
-            [text for each in lists for text in each.originals],
-        )
-        return values - values[ragged.firsts][ragged.owners]
-
-    def encode(
-        self, lists: Sequence[CleanList], held_out: NDArray[np.float64] | None = None
-    ) -> EncodedLists:
-        """Count the n-grams of each hypothesis.
-
-        Args:
-            held_out: In training, each hypothesis's `lm_terms` by an LM that never saw its
-                utterance, to use in place of those by ours, which did.
-        """
-        texts, chosen, starts = distinct_texts(lists)
+    def encode(self, lists: Sequence[CleanList]) -> EncodedLists:
+        """Count the n-grams of each hypothesis."""
+        lists = CleanLists.of(lists)
+        (texts, chosen), (prompts, prompt_numbers) = lists.texts, lists.prompts
         ngrams, contexts = self.lm.count(texts)
-        initial_lm = ngrams.sum(self.initial_log_probs) + contexts.sum(self.initial_backoffs)
-        if held_out is None:
-            held_out = np.stack([initial_lm, self.lm.unknown_letters(texts)], axis=1)[chosen]
-        offsets = [
-            -initial_lm[chosen],
-            *held_out.T,
-            np.array([count_words(text) for text in texts])[chosen],
-            list(chain.from_iterable(each.acoustic or each.totals for each in lists)),
+        initial_lm = ngrams.sum(self.initial_log_probs.numpy(force=True))
+        initial_lm += contexts.sum(self.initial_backoffs.numpy(force=True))
+        starts = texts.words.starts
+        of_texts = [
+            -initial_lm,
+            initial_lm,
+            self.lm.unknown_letters(texts),
+            starts[1:] - starts[:-1],
         ]
+        constants = np.empty((len(chosen), len(TERMS) + len(self.features.names)), np.float32)
+        constants[:, :4] = np.array(of_texts).T[chosen]
+        constants[:, 4] = list(chain.from_iterable(each.acoustic or each.totals for each in lists))
+        if held_out := [each.lm_terms for each in lists if each.lm_terms is not None]:
+            constants[:, 1:3] = np.concatenate(held_out)
+        if self.features.names:
+            constants[:, len(TERMS) :] = self._measure(lists)
         return EncodedLists(
-            starts=starts,
+            ragged=lists.ragged,
             bag_numbers=chosen,
             ngrams=ngrams,
             contexts=contexts,
             features=self.classifier.count(texts),
-            prompts=self.classifier.count_prompts([each.prompt for each in lists]),
-            constants=np.hstack([np.array(offsets, np.float32).T, self._measure(lists)]),
+            prompt_numbers=prompt_numbers,
+            prompts=self.classifier.count_prompts(prompts),
+            constants=constants,
             is_total=np.array([not each.acoustic for each in lists], np.int64),
         )
 
     def forward(self, batch: Batch) -> Tensor:
         """Returns: (lists, hypotheses, classes) D, which is -inf where a list is padded."""
-        lm_change = self.lm(batch.ngrams, batch.contexts)[..., None] + batch.constants[..., :1]
-        terms = torch.cat([lm_change, batch.constants[..., 1 : len(TERMS)]], dim=-1)
-        evidence = (terms * self.weights[batch.is_total, None]).sum(dim=-1)
-        if len(self.feature_weights):
-            features = batch.constants[..., len(TERMS) :] / self.feature_spreads
-            evidence = evidence + (features * self.feature_weights).sum(dim=-1)
-        evidence = evidence.masked_fill(~batch.mask, -torch.inf)
+        weights: Tensor = self.weights
+        terms = batch.constants.to(weights.dtype, copy=True)
+        terms[..., 0] += self.lm(batch.ngrams, batch.contexts).view_as(batch.is_padding)
+        if self.features.names:
+            features = self.feature_weights / self.feature_spreads
+            weights = torch.cat([weights, features.expand(len(weights), -1)], dim=1)
+        evidence = (terms * weights.index_select(0, batch.is_total)[:, None]).sum(dim=-1)
+        evidence = evidence.masked_fill(batch.is_padding, -torch.inf)
         return self.classifier(batch.given, evidence.softmax(dim=1)) + evidence[..., None]
+
+    def _measure(self, lists: CleanLists) -> NDArray[np.float32]:
+        """Returns: (hypotheses, features), each less that of its list's first hypothesis."""
+        values = self.features(
+            [text for each in lists for text in each.texts],
+            [text for each in lists for text in each.originals],
+        )
+        return values - values[lists.ragged.firsts][lists.ragged.owners]
 
 
 def class_scores(discriminants: Tensor, rule: DecisionRule) -> Tensor:

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from scipy.sparse import csr_array, hstack
 
 from suc_torch.classifiers.features import TextFeatures
-from suc_torch.model.lists import CleanList, distinct_texts
+from suc_torch.classifiers.svm import LinearClassifier
+from suc_torch.compiled import compiled
+from suc_torch.data.bags import Bags, Counts, Items, Starts
+from suc_torch.lm.trie import Indices
+from suc_torch.model.lists import CleanList, CleanLists
 
 PROMPT_WEIGHT = 0.85
 MIN_POSTERIOR = 1e-9
+LISTS_AT_ONCE = 8192
 
 Scores = NDArray[np.float32]
 
@@ -30,35 +33,33 @@ class ListFeatures(BaseModel):
     prompt: TextFeatures
     sharpness: float
 
+    def __len__(self) -> int:
+        return len(self.speech) + len(self.prompt)
+
     def at(self, sharpness: float) -> Self:
         return self.model_copy(update={"sharpness": sharpness})
 
-    def __call__(self, lists: Sequence[CleanList]) -> csr_array:
+    def __call__(self, lists: Sequence[CleanList]) -> Bags:
         """Each feature's value, times the square root of the probability that it was said."""
-        texts, chosen, starts = distinct_texts(lists)
-        totals = np.fromiter(chain.from_iterable(each.totals for each in lists), np.float32)
-        beliefs = np.exp(self.sharpness * totals).clip(min=MIN_POSTERIOR)
-        beliefs /= np.repeat(np.add.reduceat(beliefs, starts[:-1]), np.diff(starts))
-        posteriors = csr_array((beliefs, chosen, starts), shape=(len(lists), len(texts)))
-
-        features = self.speech.count(texts).matrix(len(self.speech))
-        # One product gives both the expected value and, as the imaginary part, the probability.
-        features.data = features.data + np.complex64(1j)
-        pooled = posteriors @ features
-        pooled.data = pooled.data.real / np.sqrt(pooled.data.imag)
-        prompts = self.prompt.count([each.prompt for each in lists]).matrix(len(self.prompt))
-        return hstack([pooled, PROMPT_WEIGHT * prompts], format="csr")
+        if len(lists) > LISTS_AT_ONCE:  # The hypotheses' features take far more room than these.
+            starts = range(0, len(lists), LISTS_AT_ONCE)
+            return Bags.join([self(lists[start : start + LISTS_AT_ONCE]) for start in starts])
+        lists = CleanLists.of(lists)
+        (texts, chosen), (prompts, prompt_numbers) = lists.texts, lists.prompts
+        beliefs = np.maximum(np.exp(self.sharpness * lists.totals), MIN_POSTERIOR)
+        speech, context = self.speech.count(texts), self.prompt.count(prompts).take(prompt_numbers)
+        return Bags(
+            *_pool(*speech, lists.ragged.starts, chosen, beliefs, len(self.speech), *context)
+        )
 
 
 @dataclass
 class ListExpert:
-    """`weights` has the shape (features, classes)."""
-
     features: ListFeatures
-    weights: Scores
+    classifier: LinearClassifier
 
     def __call__(self, lists: Sequence[CleanList]) -> Scores:
-        return self.features(lists) @ self.weights
+        return self.classifier(self.features(lists))
 
 
 @dataclass
@@ -80,3 +81,46 @@ class AcousticExpert:
                 np.stack(list(heard.values())) @ self.weights[:-1] + self.weights[-1]
             )
         return scores
+
+
+@compiled
+def _pool(
+    starts: Starts,
+    items: Items,
+    counts: Counts,
+    lists: Starts,
+    chosen: Indices,
+    beliefs: NDArray[np.float64],
+    width: int,
+    prompt_starts: Starts,
+    prompt_items: Items,
+    prompt_counts: Counts,
+) -> tuple[Starts, Items, Counts]:
+    """Hypothesis h has the bag `chosen[h]`. The prompt's features follow the `width` of speech."""
+    most = len(prompt_items) + 1
+    for bag in chosen:
+        most += starts[bag + 1] - starts[bag]
+    rows, columns, values = (
+        np.zeros_like(lists),
+        np.empty(most, np.int32),
+        np.empty(most, np.float32),
+    )
+    sums = np.zeros((width, 2), np.float32)  # Of belief × value, and of belief.
+    for row in range(len(lists) - 1):
+        end, total = rows[row], beliefs[lists[row] : lists[row + 1]].sum()
+        for hypothesis in range(lists[row], lists[row + 1]):
+            belief, bag = np.float32(beliefs[hypothesis] / total), chosen[hypothesis]
+            for at in range(starts[bag], starts[bag + 1]):
+                columns[end] = item = items[at]
+                end += sums[item, 1] == 0
+                sums[item, 0] += belief * counts[at]
+                sums[item, 1] += belief
+        for at in range(rows[row], end):
+            item = columns[at]
+            values[at] = sums[item, 0] / np.sqrt(sums[item, 1])
+            sums[item, 0] = sums[item, 1] = 0
+        for at in range(prompt_starts[row], prompt_starts[row + 1]):
+            columns[end], values[end] = width + prompt_items[at], PROMPT_WEIGHT * prompt_counts[at]
+            end += 1
+        rows[row + 1] = end
+    return rows, columns[: rows[-1]], values[: rows[-1]]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from suc_torch.classifiers.maxent import MaxEntClassifier
+from suc_torch.data.bags import Bags
 from suc_torch.data.utterance import Utterance
 from suc_torch.lm.trie import END, START
 from suc_torch.model.discriminant import pair_positions
@@ -56,20 +57,25 @@ def _feature_leads(
 ) -> dict[str, float]:
     classifier = model.discriminant.classifier
     if expert := model.list_expert:
-        row, weights = expert.features([cleaned]), expert.weights
+        row = expert.features([cleaned])
         words = [word for each in cleaned.texts for word in each.split()]
         names = expert.features.speech.names(words)
         names += [CONTEXT + name for name in expert.features.prompt.names([])]
+        scores = expert.classifier(_one_feature_each(row))
     elif isinstance(classifier, MaxEntClassifier):
-        weights, names = classifier.weights.numpy(force=True), classifier.features.names([])
-        row = classifier.count([text]).matrix(len(weights))
+        row, names = classifier.count([text]), classifier.features.names([])
+        scores = classifier.scores(_one_feature_each(row))
     else:
         return {}
     leads: dict[str, float] = {}
-    values = row.data * (weights[row.indices, winner] - weights[row.indices, rival])
-    for feature, lead in zip(row.indices.tolist(), values.tolist(), strict=True):
+    values = scores[:, winner] - scores[:, rival]
+    for feature, lead in zip(row.items.tolist(), values.tolist(), strict=True):
         leads[names[feature]] = leads.get(names[feature], 0.0) + lead
     # The ends of a sentence are in every sentence, so they are only the classes' biases.
     return {
         name: lead for name, lead in leads.items() if name.removeprefix(CONTEXT) not in (START, END)
     }
+
+
+def _one_feature_each(row: Bags) -> Bags:
+    return row._replace(starts=np.arange(len(row.items) + 1))

@@ -1,15 +1,18 @@
 """Recognised utterances from any source, brought to one form."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from suc_torch.data.sentences import Sentences, numbered
 from suc_torch.data.utterance import Hypothesis, NBest, Utterance
 from suc_torch.lm.trie import Indices
+from suc_torch.model.ragged import Ragged
 
 MIN_CONFIDENCE = 1e-4
 # A list with nothing but an order is scored as if probability fell with this power of the rank.
@@ -30,6 +33,8 @@ class CleanList(NamedTuple):
         acoustic: Their acoustic scores, or none unless the recogniser gives them all.
         prompt: The normalised `context`.
         states: See `Utterance`, as for `has_letters`.
+        lm_terms: In training, each hypothesis's `lm_terms` by an LM that never saw its utterance,
+            to use in place of those by the model's own, which did.
     """
 
     texts: list[str]
@@ -39,6 +44,35 @@ class CleanList(NamedTuple):
     prompt: str
     states: NDArray[np.float32] | None
     has_letters: bool | None = None
+    lm_terms: NDArray[np.float64] | None = None
+
+
+class CleanLists(tuple[CleanList, ...]):
+    """Lists with what several models need of them, worked out once."""
+
+    @classmethod
+    def of(cls, lists: Iterable[CleanList]) -> Self:
+        return lists if isinstance(lists, cls) else cls(lists)
+
+    @cached_property
+    def ragged(self) -> Ragged:
+        return Ragged.of_sizes([len(each.texts) for each in self])
+
+    @cached_property
+    def texts(self) -> tuple[Sentences, Indices]:
+        """The texts without repeats, and the one that each hypothesis has."""
+        texts, numbers = numbered(chain.from_iterable(each.texts for each in self))
+        return Sentences(texts), numbers
+
+    @cached_property
+    def prompts(self) -> tuple[Sentences, Indices]:
+        """The prompts without repeats, and the one that each list has."""
+        prompts, numbers = numbered(each.prompt for each in self)
+        return Sentences(prompts), numbers
+
+    @cached_property
+    def totals(self) -> NDArray[np.float64]:
+        return np.fromiter(chain.from_iterable(each.totals for each in self), np.float64)
 
 
 def clean(
@@ -53,23 +87,22 @@ def clean(
         if len(best) == limit:
             break
     kept = best.values()
+    has_acoustic = nbest[0].am_score is not None
     return CleanList(
-        texts=list(best),
-        originals=[nbest[index].text for index in kept],
-        totals=relative_scores([totals[index] for index in kept]),
-        acoustic=relative_scores([nbest[index].am_score for index in kept]),
-        prompt=normalise(utterance.context) if utterance.context else "",
-        states=utterance.states,
-        has_letters=utterance.has_letters,
+        list(best),
+        [nbest[index].text for index in kept],
+        relative_scores([totals[index] for index in kept]),
+        relative_scores([nbest[index].am_score for index in kept]) if has_acoustic else [],
+        _normalised_prompt(normalise, utterance.context) if utterance.context else "",
+        utterance.states,
+        utterance.has_letters,
     )
 
 
-def distinct_texts(lists: Sequence[CleanList]) -> tuple[list[str], Indices, Indices]:
-    """The texts without repeats; the one that each hypothesis has; and where each list starts."""
-    numbers: dict[str, int] = {}
-    every_text = chain.from_iterable(each.texts for each in lists)
-    chosen = np.array([numbers.setdefault(text, len(numbers)) for text in every_text], np.int64)
-    return list(numbers), chosen, np.cumsum([0, *(len(each.texts) for each in lists)])
+@lru_cache(maxsize=1024)
+def _normalised_prompt(normalise: Callable[[str], str], prompt: str) -> str:
+    """A system says the same few things to every caller."""
+    return normalise(prompt)
 
 
 def total_scores(nbest: NBest) -> list[float]:
@@ -86,7 +119,8 @@ def relative_scores(scores: Sequence[float | None]) -> list[float]:
     """Each less the highest; or none, if any is missing."""
     given = _complete(scores)
     top = max(given, default=0.0)
-    return [max(score - top, LOWEST_SCORE) for score in given]
+    lowest = top + LOWEST_SCORE
+    return [score - top if score >= lowest else LOWEST_SCORE for score in given]
 
 
 def _complete(values: Sequence[float | None]) -> list[float]:

@@ -1,29 +1,26 @@
 """A trained model, as programs use it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 
 from suc_torch.asr.recogniser import Recogniser
-from suc_torch.data.audio import Audio, Waveform
-from suc_torch.data.fields import parse_nbest, parse_text
+from suc_torch.data.requests import make_request
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Hypothesis, Utterance
-from suc_torch.errors import InputError
 from suc_torch.model.discriminant import DecisionRule, Discriminant, class_scores
 from suc_torch.model.experts import AcousticExpert, ListExpert
 from suc_torch.model.fusion import Fusion, Opinions
-from suc_torch.model.lists import CleanList, clean
+from suc_torch.model.lists import CleanList, CleanLists, clean
 from suc_torch.progress import in_chunks
 
 ALTERNATIVES = 4
 LISTS_AT_ONCE = 2048
-LISTS_IN_A_BATCH = 128
+HYPOTHESES_IN_A_BATCH = 1024
 
 
 class Alternative(NamedTuple):
@@ -110,21 +107,9 @@ class Model:
         Raises:
             InputError: The input cannot be used; the message says why.
         """
-        if sum(source is not None for source in (audio, nbest, text)) != 1:
-            raise InputError("give exactly one of a recording, nbest= and text=")
-        utterance = Utterance(id="", context=parse_text(context or "", "context"))
-        if nbest is not None:
-            utterance = replace(utterance, nbest=parse_nbest(nbest))
-        elif text is not None:
-            utterance = replace(utterance, text=parse_text(text, "text"))
-        elif isinstance(audio, str | PathLike):
-            utterance = replace(utterance, audio=Audio(Path(audio), channel=channel))
-        elif sample_rate is None:
-            raise InputError("a waveform needs its sample_rate=")
-        else:
-            waveform = Waveform.from_array(audio, sample_rate, channel)
-            utterance = self.recogniser.acoustic_model(waveform).added_to(utterance)
-        return self.predict_all([utterance])[0]
+        return self.predict_all([make_request(audio, sample_rate, channel, nbest, text, context)])[
+            0
+        ]
 
     def predict_all(self, utterances: Sequence[Utterance]) -> list[Prediction]:
         """Classify many utterances, which is faster than one at a time."""
@@ -137,15 +122,16 @@ class Model:
     def clean(self, recognised: Sequence[Utterance]) -> list[CleanList]:
         return [clean(each, self.normalise, self.hypotheses) for each in recognised]
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def opinions(self, lists: Sequence[CleanList]) -> Opinions:
         scores, has_audio, winners = Opinions.zeros(len(lists), len(self.labels))
         if self.acoustic_expert:
             has_audio[:] = [each.states is not None for each in lists]
         if not lists:
             return Opinions(scores, has_audio, winners)
+        lists = CleanLists.of(lists)
         encoded = self.discriminant.encode(lists)
-        for group in encoded.groups_of_like_size(LISTS_IN_A_BATCH):
+        for group in encoded.groups_of_like_size(HYPOTHESES_IN_A_BATCH):
             discriminants = self.discriminant(encoded.batch(group).to(self.discriminant.device))
             joint = class_scores(discriminants, self.decision_rule).log_softmax(dim=-1)
             scores[group, :, 0] = joint.numpy(force=True)
@@ -158,8 +144,9 @@ class Model:
     def decide(self, lists: Sequence[CleanList], opinions: Opinions) -> list[Prediction]:
         probabilities = self.fusion(opinions)
         rankings = np.argsort(-probabilities, axis=1, kind="stable")[:, : 1 + ALTERNATIVES]
-        confidences = np.take_along_axis(probabilities, rankings, axis=1)
-        winners = np.take_along_axis(opinions.winners, rankings[:, :1], axis=1)[:, 0]
+        rows = np.arange(len(lists))
+        confidences = probabilities[rows[:, None], rankings]
+        winners = opinions.winners[rows, rankings[:, 0]]
         predictions = []
         columns = (winners, rankings, confidences, opinions.has_audio)
         for each, winner, ranking, row, has_audio in zip(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -19,7 +20,7 @@ class Ragged:
 
     @classmethod
     def of_sizes(cls, sizes: Iterable[int]) -> Self:
-        return cls(np.cumsum([0, *sizes]))
+        return cls(np.fromiter(accumulate(sizes, initial=0), np.int64))
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -30,7 +31,7 @@ class Ragged:
 
     @cached_property
     def sizes(self) -> Indices:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.firsts
 
     @cached_property
     def owners(self) -> Indices:

@@ -4,7 +4,6 @@ import asyncio
 import io
 import json
 from collections.abc import AsyncIterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -12,23 +11,26 @@ from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import JSONResponse
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from suc_torch.data.audio import Waveform
 from suc_torch.data.codecs import read_samples
 from suc_torch.data.fields import parse_channel
+from suc_torch.data.requests import make_request
+from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
-from suc_torch.model.model import Model, Prediction
-from suc_torch.model.rescorer import Rescored, Rescorer
+from suc_torch.model.model import Model
+from suc_torch.model.rescorer import Rescorer
+from suc_torch.serving.queue import RequestQueue
 
 MAX_RECORDING_BYTES = 64 * 2**20
 MAX_JSON_BYTES = 2**20
+# A small upload can unpack to hundreds of megabytes.
+RECORDINGS_IN_MEMORY = 8
 
 
 def make_app(model: Model | Rescorer, channel: int | None = None) -> FastAPI:
     """`channel` is for recordings whose requests name none."""
     app = FastAPI(title="suc-torch", openapi_url=None)
-    # The model works on one request at a time, with all its cores, off the event loop.
-    worker = ThreadPoolExecutor(max_workers=1)
-    worker.submit(_warm_up, model).result()
+    _warm_up(model)
+    queue, decoding = RequestQueue(model.predict_all), asyncio.Semaphore(RECORDINGS_IN_MEMORY)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -39,9 +41,14 @@ def make_app(model: Model | Rescorer, channel: int | None = None) -> FastAPI:
         try:
             fields, recording = await _read(request)
             fields = {"channel": channel, **fields}
-            prediction = await asyncio.wrap_future(
-                worker.submit(_predict, model, fields, recording)
-            )
+            if isinstance(model, Rescorer) and (recording or fields.get("nbest") is None):
+                raise InputError("this is a rescoring model; send JSON with 'nbest'")
+            if recording is None:
+                prediction = await queue.answer(_from_json(fields))
+            else:
+                async with decoding:
+                    utterance = await asyncio.to_thread(_from_recording, fields, recording)
+                    prediction = await queue.answer(utterance)
         except InputError as error:
             raise HTTPException(422, str(error)) from error
         return JSONResponse(prediction.as_dict())
@@ -103,22 +110,17 @@ def _too_large(limit: int) -> HTTPException:
     return HTTPException(413, f"the request is over the limit, {limit // 2**20} MiB")
 
 
-def _predict(
-    model: Model | Rescorer, fields: Mapping[str, Any], recording: bytes | None
-) -> Prediction | Rescored:
-    if isinstance(model, Rescorer):
-        if recording is not None or fields.get("nbest") is None:
-            raise InputError("this is a rescoring model; send JSON with 'nbest'")
-        return model.predict(nbest=fields["nbest"])
-    context = fields.get("context")
-    if recording is not None:
-        channel = None if fields["channel"] is None else parse_channel(fields["channel"])
-        samples, rate = Waveform.from_array(*read_samples(io.BytesIO(recording)), channel)
-        return model.predict(samples, sample_rate=rate, context=context)
+def _from_recording(fields: Mapping[str, Any], recording: bytes) -> Utterance:
+    channel = None if fields["channel"] is None else parse_channel(fields["channel"])
+    samples, rate = read_samples(io.BytesIO(recording))
+    return make_request(samples, rate, channel, context=fields.get("context"))
+
+
+def _from_json(fields: Mapping[str, Any]) -> Utterance:
     if fields.get("nbest") is not None:
-        return model.predict(nbest=fields["nbest"], context=context)
+        return make_request(nbest=fields["nbest"], context=fields.get("context"))
     if fields.keys() & {"audio", "emissions"}:
         raise InputError("upload the recording itself; a path or a URL is never opened")
     if fields.get("text") is None:
         raise InputError("send a recording, or JSON with 'nbest' or 'text'")
-    return model.predict(text=fields["text"], context=context)
+    return make_request(text=fields["text"], context=fields.get("context"))

@@ -25,7 +25,7 @@ class Baseline(NamedTuple):
 
 
 def run_baselines(
-    untrained: Model, examples: Examples, test: Sequence[Utterance]
+    untrained: Model, examples: Examples, test: Sequence[Utterance], recognised: Sequence[Utterance]
 ) -> dict[str, Baseline]:
     """The paper's Table II, and a classifier trained on the 1-best.
 
@@ -48,7 +48,7 @@ def run_baselines(
         guesses = classify(list(map(untrained.normalise, texts))).tolist() if texts else []
         return [untrained.labels[n] != row.label for n, row in zip(guesses, rows, strict=True)]
 
-    lists = [each.nbest or [] for each in untrained.recogniser(test)]
+    lists = [each.nbest or [] for each in recognised]
     heard = [nbest[0].text if nbest else "" for nbest in lists]
     wer = word_error_rates(test, [nbest[:1] for nbest in lists], untrained.normalise)[0]
     transcribed = [row for row in test if row.text is not None]
@@ -69,5 +69,4 @@ def _fit_svm(texts: Sequence[str], labels: Indices, classes: int) -> TextClassif
 
 
 def _linear(classifier: MaxEntClassifier) -> TextClassifier:
-    weights = classifier.weights.numpy(force=True)
-    return lambda new: (classifier.count(new).matrix(len(weights)) @ weights).argmax(axis=1)
+    return lambda new: classifier.scores(classifier.count(new)).argmax(axis=1)

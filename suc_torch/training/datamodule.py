@@ -14,7 +14,9 @@ from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Utterance
 from suc_torch.lm.trie import Indices
 from suc_torch.model.batch import Batch, EncodedLists
+from suc_torch.model.model import HYPOTHESES_IN_A_BATCH
 from suc_torch.progress import track
+from suc_torch.sharing import own_share
 from suc_torch.training.examples import class_weights
 from suc_torch.training.folds import decode_folds
 from suc_torch.training.settings import Recipe
@@ -31,15 +33,20 @@ class Step(NamedTuple):
 
 
 class NBestDataModule(pl.LightningDataModule):
-    """An epoch is an inner iteration. The trainer must reload the data for each."""
+    """An epoch is an inner iteration. The trainer must reload the data for each.
+
+    Each process decodes and holds only its own `rows` of the training set. All draw the same
+    batches from the whole, and each takes those lists of a batch that it has.
+    """
 
     def __init__(
         self, start: Start, utterances: Sequence[Utterance], recipe: Recipe, seed: int
     ) -> None:
         super().__init__()
         self.start, self.utterances, self.recipe, self.seed = start, utterances, recipe, seed
-        self.labels = torch.from_numpy(start.train.labels)
-        self.weights = torch.from_numpy(class_weights(start.train.labels, recipe.balance)).float()
+        self.rows, labels = range(len(utterances))[own_share()], start.train.labels
+        self.labels = torch.from_numpy(labels[self.rows])
+        self.weights = torch.from_numpy(class_weights(labels, recipe.balance)[self.rows]).float()
         self._can_change = bool(recipe.lm_step) and any(
             isinstance(each.source, Emissions) for each in utterances
         )
@@ -50,12 +57,13 @@ class NBestDataModule(pl.LightningDataModule):
     @property
     def lists(self) -> EncodedLists:
         if self._lists is None:
-            model, folds, lists = self.start[:3]
-            if self._lm_change is not None:
+            model, folds, change = self.start.model, self.start.folds, self._lm_change
+            lists = [self.start.train.lists[row] for row in self.rows]
+            if change is not None:
                 lists = decode_folds(
-                    model.recogniser, model.clean, self.utterances, folds, self._lm_change
+                    model.recogniser, model.clean, self.utterances, folds, change, self.rows
                 )
-            self._lists = model.discriminant.encode(*lists)
+            self._lists = model.discriminant.encode(lists)
         return self._lists
 
     def train_dataloader(self) -> "InnerIteration":
@@ -70,19 +78,18 @@ class NBestDataModule(pl.LightningDataModule):
         parts = tuple(self.recipe.step_sizes)
         passes = [(part,) for part in parts] if self.recipe.alternate else [parts]
         random = np.random.default_rng([self.seed, epoch])
-        lists, size = self.lists, self.recipe.batch_size
+        count, size = len(self.utterances), self.recipe.batch_size
         plan = [
             (group, updated)
             for updated in passes
-            for group in lists.groups(random.permutation(len(lists)), size)
+            for group in np.split(random.permutation(count), range(size, count, size))
         ]
-        share = slice(self.trainer.global_rank, None, self.trainer.world_size)
         name = f"Training, outer {outer + 1}, inner {inner + 1}"
-        return InnerIteration(self, plan, share, int(random.integers(2**63)), name)
+        return InnerIteration(self, self.lists, plan, int(random.integers(2**63)), name)
 
-    def everything(self) -> Iterator[tuple[Batch, Tensor]]:
-        """All the lists and their labels, on every device."""
-        for group in self.lists.groups_of_like_size(self.recipe.batch_size):
+    def own_lists(self) -> Iterator[tuple[Batch, Tensor]]:
+        """All that this process has, and their labels."""
+        for group in self.lists.groups_of_like_size(HYPOTHESES_IN_A_BATCH):
             yield self.lists.batch(group), self.labels[group]
 
     def state_dict(self) -> dict[str, Any]:
@@ -98,13 +105,12 @@ class InnerIteration:
     """The steps of one epoch, each padded when its turn comes.
 
     Attributes:
-        plan: The lists of each step, and the parts that it updates.
-        share: This process's part of each step's lists.
+        plan: The rows of each step, over all processes, and the parts that it updates.
     """
 
     data: NBestDataModule
+    lists: EncodedLists
     plan: list[tuple[Indices, tuple[str, ...]]]
-    share: slice
     seed: int
     name: str
 
@@ -113,7 +119,11 @@ class InnerIteration:
 
     def __iter__(self) -> Iterator[Step]:
         data, random = self.data, torch.Generator().manual_seed(self.seed)
-        for group, parts in track(self.plan, self.name):
-            noise = torch.rand(len(group), NOISE_WIDTH, generator=random)[self.share]
-            rows = group[self.share].copy()
-            yield Step(data.lists.batch(rows, noise), data.labels[rows], data.weights[rows], parts)
+        for rows, parts in track(self.plan, self.name):
+            places, owners = np.divmod(rows, data.rows.step)
+            is_own = owners == data.rows.start
+            own, noise = (
+                places[is_own],
+                torch.rand(len(rows), NOISE_WIDTH, generator=random)[is_own],
+            )
+            yield Step(self.lists.batch(own, noise), data.labels[own], data.weights[own], parts)

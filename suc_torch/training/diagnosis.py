@@ -26,13 +26,15 @@ def suspect_labels(
         only_text(text, each) if text else each
         for text, each in zip(examples.transcripts, examples.lists, strict=True)
     ]
-    rows, truths = list_features(examples)(lists), examples.labels
+    features = list_features(examples)
+    rows, truths = features(lists), examples.labels
     folds = np.random.default_rng(0).permutation(len(lists)) % FOLDS
     guesses, margins = np.zeros(len(lists), np.int64), np.zeros(len(lists))
     for fold in range(min(FOLDS, len(lists))):
         held, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        weights = fit_svm(rows[kept], truths[kept], np.full(len(kept), COST), len(labels))
-        scores = rows[held] @ weights
+        costs = np.full(len(kept), COST)
+        classifier = fit_svm(rows.take(kept), truths[kept], costs, len(features), len(labels))
+        scores = classifier(rows.take(held))
         # A class that the other rows lack is rare, which is no sign of a wrong label.
         is_known = np.isin(truths[held], truths[kept])
         guesses[held] = scores.argmax(axis=1)

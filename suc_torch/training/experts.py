@@ -1,7 +1,7 @@
 """Fitting the experts."""
 
 import numpy as np
-from scipy.sparse import vstack
+from scipy.linalg import cho_factor, cho_solve
 
 from suc_torch.classifiers.features import TextFeatures
 from suc_torch.classifiers.svm import fit_svm
@@ -15,6 +15,7 @@ TRANSCRIPT_SHARE = 0.3
 # Recognisers' scores come on all scales. They are first scaled so that a typical list spans this
 # many nats, and then held-out rows have their say.
 TYPICAL_SPAN = 3.0
+STATES_AT_ONCE = 2048
 
 
 def list_features(examples: Examples, sharpness: float | None = None) -> ListFeatures:
@@ -33,14 +34,13 @@ def fit_list_expert(examples: Examples, features: ListFeatures, classes: int) ->
     """Learn from the lists and, where there are any, from the transcripts as well."""
     rows = [row for row, text in enumerate(examples.transcripts) if text is not None]
     spoken = [only_text(examples.transcripts[row] or "", examples.lists[row]) for row in rows]
-    matrix = vstack([features(lists) for lists in (examples.lists, spoken) if lists], format="csr")
+    matrix = features(examples.lists + spoken)
     costs = COST * class_weights(examples.labels, BALANCE)
     transcript_costs = TRANSCRIPT_SHARE * costs[rows]
     costs[rows] -= transcript_costs
     labels = np.concatenate([examples.labels, examples.labels[rows]])
-    return ListExpert(
-        features, fit_svm(matrix, labels, np.append(costs, transcript_costs), classes)
-    )
+    costs = np.append(costs, transcript_costs)
+    return ListExpert(features, fit_svm(matrix, labels, costs, len(features), classes))
 
 
 def fit_acoustic_expert(examples: Examples, ridge: float, classes: int) -> AcousticExpert | None:
@@ -48,16 +48,14 @@ def fit_acoustic_expert(examples: Examples, ridge: float, classes: int) -> Acous
     heard = {row: each.states for row, each in enumerate(examples.lists) if each.states is not None}
     if not heard:
         return None
-    states = np.stack(list(heard.values()), dtype=np.float64)
-    targets = np.where(examples.labels[list(heard), None] == np.arange(classes), 1.0, -1.0)
-    mean, scale = states.mean(axis=0), (states.std(axis=0) + 1e-6) * np.sqrt(states.shape[1])
-    states = (states - mean) / scale
-    if len(states) < len(mean):  # The same solution, from the smaller system.
-        weights = states.T @ np.linalg.solve(
-            states @ states.T + ridge * np.eye(len(states)), targets
-        )
-    else:
-        weights = np.linalg.solve(states.T @ states + ridge * np.eye(len(mean)), states.T @ targets)
-    weights /= scale[:, None]
-    biases = targets.mean(axis=0) - mean @ weights
+    states, labels = list(heard.values()), examples.labels[list(heard)]
+    mean = sum(states, np.zeros(len(states[0]))) / len(states)
+    covariance, class_sums = np.zeros((len(mean),) * 2), np.zeros((classes, len(mean)))
+    for start in range(0, len(states), STATES_AT_ONCE):
+        centred = np.stack(states[start : start + STATES_AT_ONCE]) - mean
+        covariance += centred.T @ centred
+        np.add.at(class_sums, labels[start : start + STATES_AT_ONCE], centred)
+    squared_scales = len(mean) * (np.sqrt(covariance.diagonal() / len(states)) + 1e-6) ** 2
+    weights = cho_solve(cho_factor(covariance + np.diag(ridge * squared_scales)), 2 * class_sums.T)
+    biases = 2 * np.bincount(labels, minlength=classes) / len(labels) - 1 - mean @ weights
     return AcousticExpert(np.vstack([weights, biases]).astype(np.float32))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from suc_torch.asr.recogniser import Recogniser
@@ -17,7 +16,7 @@ from suc_torch.data.utterance import Utterance
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.trie import Indices
 from suc_torch.model.discriminant import lm_terms
-from suc_torch.model.lists import CleanList
+from suc_torch.model.lists import CleanList, CleanLists
 
 
 class Fold(NamedTuple):
@@ -25,13 +24,6 @@ class Fold(NamedTuple):
 
     rows: Indices
     lm: NgramLM
-
-
-class TrainingLists(NamedTuple):
-    """`held_out` is for `Discriminant.encode`."""
-
-    lists: list[CleanList]
-    held_out: NDArray[np.float64]
 
 
 def held_out_lms(
@@ -47,23 +39,22 @@ def decode_folds(
     clean: Callable[[list[Utterance]], list[CleanList]],
     utterances: Sequence[Utterance],
     folds: Sequence[Fold],
-    change: Tensor | None = None,
-) -> TrainingLists:
-    """Decode each fold with its LM, plus `Discriminant.lm_change` if training has made any."""
+    change: Tensor | None,
+    rows: Sequence[int],
+) -> list[CleanList]:
+    """Decode those rows, each with its fold's LM plus `Discriminant.lm_change` if there is any."""
     lists: dict[int, CleanList] = {}
-    terms: dict[int, NDArray[np.float64]] = {}
-    for rows, start in folds:
-        lm = start if change is None else _changed(start, recogniser.lm, change)
+    for fold in folds:
+        if not (wanted := np.intersect1d(fold.rows, rows).tolist()):
+            continue
+        lm = fold.lm if change is None else _changed(fold.lm, recogniser.lm, change)
         recognise = Recogniser(recogniser.acoustic_model, lm, recogniser.settings)
-        cleaned = clean(recognise([utterances[row] for row in rows]))
-        values = lm_terms(start, [text for each in cleaned for text in each.texts])
-        ends = np.cumsum([len(each.texts) for each in cleaned])
-        lists.update(zip(rows.tolist(), cleaned, strict=True))
-        terms.update(zip(rows.tolist(), np.split(values, ends[:-1]), strict=True))
-    in_order = range(len(utterances))
-    return TrainingLists(
-        [lists[row] for row in in_order], np.concatenate([terms[row] for row in in_order])
-    )
+        cleaned = CleanLists(clean(recognise([utterances[row] for row in wanted])))
+        texts, chosen = cleaned.texts
+        terms = np.split(lm_terms(fold.lm, texts)[chosen], cleaned.ragged.starts[1:-1])
+        for row, each, values in zip(wanted, cleaned, terms, strict=True):
+            lists[row] = each._replace(lm_terms=values)
+    return [lists[row] for row in rows]
 
 
 @torch.no_grad()

@@ -1,7 +1,9 @@
 """All that a run takes from outside: checked first, then spoken and heard."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -12,7 +14,6 @@ from suc_torch.asr.torchaudio_decoder import check_torchaudio_decoder
 from suc_torch.classifiers.encoder import check_encoder
 from suc_torch.data.audio import Audio
 from suc_torch.data.corpus import Corpus
-from suc_torch.data.emissions import Emissions
 from suc_torch.data.numerals import check_language
 from suc_torch.data.synthesis import with_speech
 from suc_torch.data.utterance import Utterance
@@ -20,6 +21,7 @@ from suc_torch.errors import InputError
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.progress import track
+from suc_torch.sharing import gathered, shared
 from suc_torch.training.settings import EncoderSettings, MaxEntSettings, TrainSettings
 
 
@@ -34,6 +36,10 @@ class Inputs(NamedTuple):
 
 
 def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device) -> Inputs:
+    if settings.speak is None:
+        settings = settings.model_copy(
+            update={"speak": all(u.source is None for u in corpus.train)}
+        )
     # Whatever can fail quickly does so before the long stages.
     _check_settings(corpus, settings)
     lm, extra_text = settings.lm.read()
@@ -46,8 +52,8 @@ def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device)
     acoustic_model.to(device)
     if any(_needs_listening(utterance, settings.speak) for utterance in corpus.utterances):
         acoustic_model.check()
+        corpus = corpus.map(lambda rows: _heard(rows, acoustic_model, settings))
 
-    corpus = corpus.map(lambda rows: _heard(rows, acoustic_model, settings))
     return Inputs(corpus, acoustic_model, lm, extra_text, features)
 
 
@@ -58,21 +64,26 @@ def data_digest(corpus: Corpus, settings: TrainSettings) -> str:
         digest.update(path.read_bytes() if path and path.is_file() else b"")
     digest.update(repr([len(split) for split in corpus]).encode())
     for row in track(corpus.utterances, "Fingerprinting the data"):
-        digest.update(repr((row.label, row.text, row.context, row.nbest)).encode())
-        if isinstance(row.source, Audio):
-            digest.update(row.source.load().samples.tobytes())
-        elif isinstance(row.source, Emissions):
-            digest.update(row.source.load().tobytes())
+        digest.update(
+            repr((row.label, row.text, row.context, row.nbest, row.fingerprint())).encode()
+        )
     return digest.hexdigest()
 
 
 def _heard(rows: list[Utterance], model: AcousticModel, settings: TrainSettings) -> list[Utterance]:
-    spoken = with_speech(rows, settings.cache_dir) if settings.speak else rows
-    # What the acoustic expert learnt of two synthetic voices would mislead it on real callers.
-    return [
-        replace(heard, states=None) if row.source is None else heard
-        for row, heard in zip(rows, hear_all(spoken, model, settings.cache_dir), strict=True)
-    ]
+    def speak_and_hear(some: Sequence[Utterance]) -> list[Utterance]:
+        spoken = with_speech(some, settings.cache_dir) if settings.speak else some
+        # What the acoustic expert learnt of two synthetic voices would mislead it on real callers.
+        return [
+            replace(heard, states=None) if row.source is None else heard
+            for row, heard in zip(some, hear_all(spoken, model, settings.cache_dir), strict=True)
+        ]
+
+    heard = shared(speak_and_hear, rows)
+    cached = (each.emissions.source for each in heard if each.emissions)
+    if not all(gathered(all(path.exists() for path in cached if isinstance(path, Path)))):
+        raise InputError(f"every node must see cache_dir={settings.cache_dir}; choose a shared one")
+    return heard
 
 
 def _check_settings(corpus: Corpus, settings: TrainSettings) -> None:
@@ -87,5 +98,5 @@ def _check_settings(corpus: Corpus, settings: TrainSettings) -> None:
         check_encoder(settings.classifier.pretrained)
 
 
-def _needs_listening(utterance: Utterance, speak: bool) -> bool:
-    return isinstance(utterance.source, Audio) or (speak and utterance.source is None)
+def _needs_listening(utterance: Utterance, speak: bool | None) -> bool:
+    return isinstance(utterance.source, Audio) or (bool(speak) and utterance.source is None)

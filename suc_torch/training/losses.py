@@ -2,46 +2,49 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from itertools import chain
 
 import torch
 from pydantic import PositiveFloat, validate_call
 from torch import Tensor, nn
 
 from suc_torch.model.discriminant import DecisionRule, class_scores
+from suc_torch.sharing import gathered
 from suc_torch.training import mce
 
 
 class Loss(nn.Module):
     """Takes D, (lists, hypotheses, classes), and the true classes; gives each list's loss."""
 
-    def prepare(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
-        """Called before each inner iteration, with the D and the labels of the training set."""
+    def prepare(self, classes: int, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """Called before each inner iteration, with the D and labels of this process's lists."""
 
 
 class MCE(Loss, ABC):
     """A smoothed count of errors. Subclasses say who the true class's rivals are."""
 
+    beta: Tensor
+
     @validate_call
     def __init__(self, eta: PositiveFloat, alpha: PositiveFloat) -> None:
         super().__init__()
         self.eta, self.alpha = eta, alpha
-        self.beta: Tensor | None = None
+        self.register_buffer("beta", torch.zeros(0), persistent=False)
 
     @abstractmethod
     def contest(self, discriminants: Tensor, labels: Tensor) -> mce.Contest: ...
 
-    def prepare(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
-        distances, all_labels = [], []
+    def prepare(self, classes: int, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+        own = [(torch.zeros(0), torch.zeros(0, dtype=torch.int64))]
         for discriminants, labels in batches:
-            distances.append(mce.misclassification(self.contest(discriminants, labels), self.eta))
-            all_labels.append(labels)
-        classes = discriminants.shape[-1]
-        scaled = self.alpha * torch.cat(distances)
-        self.beta = mce.class_offsets(scaled, torch.cat(all_labels), classes)
+            d = mce.misclassification(self.contest(discriminants, labels), self.eta)
+            own.append((self.alpha * d.cpu(), labels.cpu()))
+        scaled, labels = map(torch.cat, zip(*chain.from_iterable(gathered(own)), strict=True))
+        self.beta = mce.class_offsets(scaled, labels, classes).to(self.beta.device)
 
     def forward(self, discriminants: Tensor, labels: Tensor) -> Tensor:
         d = mce.misclassification(self.contest(discriminants, labels), self.eta)
-        return mce.smoothed_error(d, self.alpha, 0.0 if self.beta is None else self.beta[labels])
+        return mce.smoothed_error(d, self.alpha, self.beta[labels] if len(self.beta) else 0.0)
 
 
 class PairedMCE(MCE):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from suc_torch.model.discriminant import Discriminant
-from suc_torch.training.datamodule import Step
+from suc_torch.training.datamodule import NBestDataModule, Step
 from suc_torch.training.settings import PARTS, Recipe
 
 WARM_UP = 0.05  # The share of training over which decaying step sizes first rise.
@@ -16,11 +16,11 @@ WARM_UP = 0.05  # The share of training over which decaying step sizes first ris
 class JointTraining(pl.LightningModule):
     """Applies autograd to the recipe's loss, for the LM and the classifier together."""
 
-    def __init__(self, discriminant: Discriminant, recipe: Recipe) -> None:
+    def __init__(self, discriminant: Discriminant, recipe: Recipe, classes: int) -> None:
         super().__init__()
         self.discriminant = discriminant
         self.loss = recipe.loss
-        self.recipe = recipe
+        self.recipe, self.classes = recipe, classes
         self._updated_parts: tuple[str, ...] = ()
         self._loss_and_lists = torch.zeros(2)
 
@@ -36,14 +36,13 @@ class JointTraining(pl.LightningModule):
     @torch.no_grad()
     def on_train_epoch_start(self) -> None:
         self._loss_and_lists = torch.zeros(2, device=self.device)
-        self.loss.prepare(
-            (self.discriminant(batch.to(self.device)), labels.to(self.device))
-            for batch, labels in self.trainer.datamodule.everything()  # type: ignore[attr-defined]
-        )
+        data: NBestDataModule = self.trainer.datamodule  # type: ignore[attr-defined]
+        batches = ((batch.to(self.device), y.to(self.device)) for batch, y in data.own_lists())
+        self.loss.prepare(self.classes, ((self.discriminant(batch), y) for batch, y in batches))
 
     def transfer_batch_to_device(self, step: Step, device: torch.device, _: int) -> Step:
-        batch, labels, weights, parts = step
-        return Step(batch.to(device), labels.to(device), weights.to(device), parts)
+        labels, weights = (each.to(device, non_blocking=True) for each in step[1:3])
+        return Step(step.batch.to(device), labels, weights, step.parts)
 
     def on_train_batch_start(self, step: Step, number: int) -> None:
         if self.recipe.decay:

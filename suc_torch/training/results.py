@@ -1,6 +1,5 @@
 """What a finished run leaves in its folder."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import soundfile
@@ -10,7 +9,7 @@ from suc_torch.data.corpus import Corpus
 from suc_torch.data.manifest import manifest_row
 from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.figures import confusion_matrix, missing_glyphs_allowed
-from suc_torch.evaluation.metrics import Evaluation, evaluate, speech_note
+from suc_torch.evaluation.metrics import Evaluation, speech_note
 from suc_torch.evaluation.rejection import require_precision
 from suc_torch.evaluation.report import write_report
 from suc_torch.evaluation.significance import error_interval, paired_p_value
@@ -31,6 +30,7 @@ class Outcome(NamedTuple):
     corpus: Corpus
     train: Examples
     dev: Evaluation
+    test: Evaluation
     baselines: dict[str, Baseline]
     selection: DevSelection
 
@@ -38,18 +38,13 @@ class Outcome(NamedTuple):
 def write_results(
     outcome: Outcome, target_precision: float | None, folder: RunFolder, board: TensorBoardLogger
 ) -> dict[str, Any]:
-    model, corpus, train, dev, baselines, selection = outcome
+    model, corpus, train, dev, test, baselines, selection = outcome
     rejection = None
     if target_precision is not None:
         rejection = require_precision(model, target_precision)
-        predictions = [
-            replace(each, rejected=each.rejected or each.confidence < model.threshold)
-            for each in dev.predictions
-        ]
-        dev = dev._replace(predictions=predictions)
+        dev, test = dev.rejecting_below(model.threshold), test.rejecting_below(model.threshold)
     save(model, folder.model)
 
-    test = evaluate(model, corpus.test)
     compared = {name: baseline.scores() for name, baseline in baselines.items()}
     for name in ("cascade", "one_best"):
         compared[name]["p_value"] = paired_p_value(test.wrong, baselines[name].wrong)

@@ -1,48 +1,29 @@
 """Evaluation after each iteration, and the choice of the best on dev."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
 from torch import Tensor
 
-from suc_torch.data.corpus import Corpus
-from suc_torch.data.utterance import Utterance
-from suc_torch.evaluation.metrics import Evaluation, evaluate, measure, speech_note
-from suc_torch.model.fusion import Fusion, best_temperature
+from suc_torch.evaluation.metrics import speech_note
+from suc_torch.training.held_out import HeldOutSets
 from suc_torch.training.module import JointTraining
-from suc_torch.training.start import Start
 
 log = logging.getLogger(__name__)
-
-
-def calibrate(start: Start, dev: Sequence[Utterance]) -> tuple[Evaluation, float]:
-    """Fit the model's fusion to the held-out rows.
-
-    Returns:
-        The result on dev, and the log-loss there of the discriminant alone.
-    """
-    model, experts = start.model, start.experts
-    recognised = model.recogniser(dev)
-    lists = model.clean(recognised)
-    opinions = model.opinions(lists)
-    labels = np.append(start.dev.labels, experts.fold_labels)
-    model.fusion = Fusion.fit(opinions.joined(experts.folds), labels)
-    log_loss = best_temperature(opinions.scores[..., 0], start.dev.labels, "discriminant")[1]
-    return measure(model, dev, recognised, model.decide(lists, opinions)), log_loss
 
 
 class DevSelection(pl.Callback):
     """Keeps the parameters of the iteration with the lowest dev CER.
 
     Iteration 0 is the untrained start. Of equals, the one whose discriminant has the lowest
-    log-loss stays; with no dev set, the last. Dev and test are decoded anew each time.
+    log-loss stays; with no dev set, the last.
     """
 
-    def __init__(self, start: Start, corpus: Corpus) -> None:
-        self.start, self.model, self.corpus = start, start.model, corpus
+    def __init__(self, held_out: HeldOutSets) -> None:
+        self.held_out, self.model, self.corpus = held_out, held_out.model, held_out.corpus
         self.iterations: list[dict[str, Any]] = []
         self.best_iteration = 0
         self.best_errors: tuple[float, float] = (np.inf, np.inf)
@@ -56,9 +37,8 @@ class DevSelection(pl.Callback):
     def record(
         self, trainer: pl.Trainer, outer: int = 0, inner: int = 0, loss: float | None = None
     ) -> None:
-        evaluation, log_loss = calibrate(self.start, self.corpus.dev)
-        dev = evaluation.scores
-        test = evaluate(self.model, self.corpus.test).scores
+        evaluation, log_loss = self.held_out.calibrate()
+        dev, test = evaluation.scores, self.held_out.test().scores
         number = len(self.iterations)
         row = {"iteration": number, "outer": outer, "inner": inner, "loss": loss}
         self.iterations.append(row | {"dev": dev, "test": test})
@@ -86,6 +66,6 @@ class DevSelection(pl.Callback):
         known = {name: value for name, value in scalars.items() if value is not None}
         for logger in trainer.loggers:
             logger.log_metrics(known, step=row["iteration"])
-        if self.corpus.dev and trainer.is_global_zero:
+        if self.corpus.dev:
             note = "".join(f" ({each})" for each in speech_note(self.corpus.dev).values())
             log.info("Iteration %d: dev CER %.2f%%%s", row["iteration"], row["dev"]["cer"], note)

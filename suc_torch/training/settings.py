@@ -109,7 +109,7 @@ class TrainSettings(Section):
     seed: Seed
     target_precision: Annotated[float, Field(gt=0, lt=1)] | None
     cache_dir: UserPath
-    speak: bool = False
+    speak: bool | None = False  # None speaks a training set that has nothing but text.
     acoustic_model: str
     language: str
     lm: LanguageModelSettings

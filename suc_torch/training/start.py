@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +23,10 @@ from suc_torch.model.experts import ListFeatures
 from suc_torch.model.fusion import UNSEEN
 from suc_torch.model.lists import CleanList, clean
 from suc_torch.model.model import Model
+from suc_torch.sharing import shared
 from suc_torch.training.examples import Examples
 from suc_torch.training.experts import list_features
-from suc_torch.training.folds import Fold, TrainingLists, decode_folds, held_out_lms
+from suc_torch.training.folds import Fold, decode_folds, held_out_lms
 from suc_torch.training.inputs import Inputs
 from suc_torch.training.settings import MaxEntSettings, NetworkSettings, TrainSettings
 from suc_torch.training.tuning import tune_decoder
@@ -41,9 +43,9 @@ class Start(NamedTuple):
 
     model: Model
     folds: list[Fold]
-    lists: TrainingLists
     train: Examples
     dev: Examples
+    recognised_dev: list[Utterance]
     experts: TunedExperts
 
 
@@ -60,9 +62,11 @@ def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
     def cleaned(recognised: Sequence[Utterance]) -> list[CleanList]:
         return [clean(each, normalise, recipe.hypotheses) for each in recognised]
 
-    lists = decode_folds(recogniser, cleaned, corpus.train, folds)
-    train = _examples(corpus.train, lists.lists, labels, normalise)
-    dev = _examples(corpus.dev, cleaned(recogniser(corpus.dev)), labels, normalise)
+    decode = partial(decode_folds, recogniser, cleaned, corpus.train, folds, None)
+    lists = shared(decode, range(len(corpus.train)))
+    train = _examples(corpus.train, lists, labels, normalise)
+    recognised_dev = shared(recogniser, corpus.dev)
+    dev = _examples(corpus.dev, cleaned(recognised_dev), labels, normalise)
     features, experts = list_features(train), TunedExperts.none(len(labels))
     if recipe.experts:
         experts = tune_experts(train, dev, features, parts, len(labels))
@@ -86,7 +90,7 @@ def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
         experts.list_expert,
         experts.acoustic_expert,
     )
-    return Start(model, folds, lists, train, dev, experts)
+    return Start(model, folds, train, dev, recognised_dev, experts)
 
 
 def _normaliser(corpus: Corpus, language: str) -> Normaliser:

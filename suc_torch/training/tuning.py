@@ -16,6 +16,7 @@ from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.word_errors import word_error_rates
 from suc_torch.lm.ngram import NgramLM
+from suc_torch.sharing import shared
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def tune_decoder(
     @cache
     def wer(candidate: DecoderSettings) -> float:
         recognise = Recogniser(acoustic_model, lm, candidate.model_copy(update=QUICK_SEARCH))
-        lists = [each.nbest or [] for each in recognise(rows)]
+        lists = [each.nbest or [] for each in shared(recognise, rows)]
         rate = word_error_rates(rows, lists, normalise)[0]
         return math.inf if rate is None else rate
 

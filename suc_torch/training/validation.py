@@ -20,6 +20,8 @@ ENOUGH_ROWS = 1000
 RIDGES = (1.0, 0.1, 10.0)
 SHARPNESS_STEP = 3.0
 MAX_SHARPNESS_STEPS = 2
+# Of thousands of classes, fitting this many is enough to compare sharpnesses.
+CLASSES_COMPARED = 128
 MIN_GAIN = 1.0  # In nats, over all the held-out rows.
 SIGNIFICANCE = 0.05
 
@@ -79,7 +81,8 @@ class _Validation:
         return self._trial(ridge, lambda s: fit_acoustic_expert(s.train, ridge, self.classes))
 
     def log_loss(self, trial: _Trial) -> float:
-        return best_temperature(trial.scores, self.labels)[1]
+        labels = np.where(self.labels < self.classes, self.labels, UNSEEN)
+        return best_temperature(trial.scores[:, : self.classes], labels)[1]
 
     def dev_is_harder(self, scores: Scores) -> bool:
         """As when training is typed text, and dev is real calls."""
@@ -92,16 +95,17 @@ class _Validation:
         """Try blunter scores, or else sharper ones, for as long as the log-loss falls."""
         if not any(len(each.texts) > 1 for split in self.splits for each in split.held_out.lists):
             return start
-        best, lowest = start, self.log_loss(start)
+        some = _Validation(self.splits, min(self.classes, CLASSES_COMPARED))
+        best, lowest = start, some.log_loss(start)
         for factor in (1 / SHARPNESS_STEP, SHARPNESS_STEP):
             for _ in range(MAX_SHARPNESS_STEPS):
-                tried = self.try_sharpness(best.setting * factor)
-                if (loss := self.log_loss(tried)) > lowest - MIN_GAIN:
+                tried = some.try_sharpness(best.setting * factor)
+                if (loss := some.log_loss(tried)) > lowest - MIN_GAIN:
                     break
                 best, lowest = tried, loss
             if best is not start:
                 break
-        return best
+        return best if best.scores.shape[1] == self.classes else self.try_sharpness(best.setting)
 
     def _trial(
         self, setting: float, fit: Callable[[_Split], ListExpert | AcousticExpert | None]

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from suc_torch.data.audio import Audio
 from suc_torch.data.corpora.download import fetch_missing
 from suc_torch.data.corpus import Corpus
-from suc_torch.data.labelled import check_splits
+from suc_torch.data.labelled import checked
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, raise_faults
 from suc_torch.files import read_lines, read_text
@@ -62,8 +62,7 @@ def load(data_root: Path, audio_root: str | None = None) -> Corpus:
         split: _with_recordings(rows, folder / "audio-paths" / name, recordings)
         for split, rows, name in zip(Corpus._fields, splits, PATHS_CHECKSUMS, strict=True)
     }
-    raise_faults(check_splits(heard))
-    return Corpus(**heard)
+    return Corpus(**checked(heard))
 
 
 def _index_recordings(root: Path) -> dict[str, list[Path]]:

@@ -94,10 +94,7 @@ class SentenceFeatures:
                 self.families[name] = PRETRAINED[name](checkpoint)
             else:
                 self.families[name] = _plain_family(name, choice)
-
-    @property
-    def names(self) -> list[str]:
-        return [name for family in self.families.values() for name in family.names]
+        self.names = [name for family in self.families.values() for name in family.names]
 
     @property
     def revisions(self) -> dict[str, str]:

@@ -1,0 +1,60 @@
+"""Sharing work among the processes of a distributed run. With one process, it is all done here.
+
+Every process must make the same calls, in the same order, with the same items.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from torch import distributed
+
+from suc_torch.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Bounds the size of a message, and how long one process can be kept waiting for another.
+ITEMS_AT_ONCE = 2**15
+
+
+def own_share() -> slice:
+    """This process's part of any sequence. Nothing is repeated to make the parts equal."""
+    if not _is_distributed():
+        return slice(0, None, 1)
+    return slice(distributed.get_rank(), None, distributed.get_world_size())
+
+
+def gathered(value: T) -> list[T]:
+    """That of each process, the first one's first."""
+    if not _is_distributed():
+        return [value]
+    values: list[Any] = [None] * distributed.get_world_size()
+    distributed.all_gather_object(values, value)
+    return values
+
+
+def shared(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
+    """The same as `work(items)`, which must give one result for each item."""
+    if not _is_distributed():
+        return list(work(items))
+    starts = range(0, len(items), ITEMS_AT_ONCE)
+    return [each for at in starts for each in _shared(work, items[at : at + ITEMS_AT_ONCE])]
+
+
+def _shared(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
+    mine: Sequence[R] | InputError
+    try:
+        mine = work(items[own_share()])
+    except InputError as error:  # The others would otherwise wait for this process.
+        mine = error
+    parts = gathered(mine)
+    results: list[Any] = [None] * len(items)
+    for rank, part in enumerate(parts):
+        if isinstance(part, InputError):
+            raise part
+        results[rank :: len(parts)] = part
+    return results
+
+
+def _is_distributed() -> bool:
+    return distributed.is_available() and distributed.is_initialized()

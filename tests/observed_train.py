@@ -1,0 +1,43 @@
+"""`train.py`, which also leaves a record of what its process did, in the folder $OBSERVED."""
+
+import os
+import sys
+from pathlib import Path
+
+import torch
+
+from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.asr.decoder import Decoder
+from suc_torch.commands.launch import launch
+from suc_torch.sharing import own_share
+from suc_torch.training import run
+
+record = {"decoded": 0, "heard": 0}
+
+
+def observe(owner, name, note):
+    original = getattr(owner, name)
+
+    def observed(*arguments):
+        result = original(*arguments)
+        note(result, *arguments)
+        return result
+
+    setattr(owner, name, observed)
+
+
+def count(key, number):
+    record[key] += number
+
+
+def keep(outcome, *_):
+    record["parameters"] = outcome.model.discriminant.state_dict()
+    record["fusion"] = torch.from_numpy(outcome.model.fusion.weights)
+    torch.save(record, Path(os.environ["OBSERVED"], f"{own_share().start}.pt"))
+
+
+if __name__ == "__main__":
+    observe(Decoder, "decode_all", lambda lists, *_: count("decoded", len(lists)))
+    observe(AcousticModel, "_samples", lambda *_: count("heard", 1))
+    observe(run, "Outcome", keep)
+    launch("train", sys.argv[1:])

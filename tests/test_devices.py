@@ -1,0 +1,113 @@
+"""The code that a GPU runs. Tests that need one skip themselves."""
+
+import json
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+import torch
+
+import suc_torch
+from suc_torch import precision
+from suc_torch.asr import ctc
+from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.classifiers import maxent
+from suc_torch.classifiers.base import NOISE_WIDTH
+from suc_torch.data.audio import Waveform
+from suc_torch.data.manifest import read_input
+from suc_torch.lm.whole_sentence.features import SentenceFeatures
+from suc_torch.training.losses import ClassMCE, PairedMCE, SummedLikelihood
+from tests.builders import misheard_rows, write_jsonl
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+RECORDINGS = [
+    Waveform(np.random.default_rng(size).normal(0, 0.1, size).astype(np.float32), 16_000)
+    for size in (9000, 41_234, 20_000, 33 * 16_000)
+]
+
+
+def assert_heard_alike(found, expected, tolerance):
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours.words.load(), theirs.words.load(), atol=tolerance, rtol=0)
+        np.testing.assert_allclose(ours.states, theirs.states, atol=tolerance, rtol=0)
+
+
+def waiting_forbidden(device):
+    """A meta tensor has no values, so fetching one is an error as it is."""
+    stack = ExitStack()
+    if device == "cuda":
+        torch.cuda.set_sync_debug_mode("error")
+        stack.callback(torch.cuda.set_sync_debug_mode, "default")
+    return stack
+
+
+def test_a_batch_changes_a_recording_by_rounding_only(tiny_checkpoint, monkeypatch):
+    monkeypatch.setattr(precision, "has_fast_bfloat16", lambda device: False)
+    model, sizes = AcousticModel(str(tiny_checkpoint)), []
+    alone = list(map(model, RECORDINGS))
+    model.network("").register_forward_hook(lambda *call: sizes.append(len(call[-1].logits)))
+    monkeypatch.setitem(ctc.BATCH_SECONDS, "cpu", 100)
+    assert_heard_alike(model.hear_all(RECORDINGS), alone, tolerance=1e-4)
+    assert sorted(sizes) == [2, 3]
+
+
+def test_a_core_for_each_recording_changes_nothing(tiny_checkpoint):
+    model, threads = AcousticModel(str(tiny_checkpoint)), torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        assert_heard_alike(model.hear_all(RECORDINGS), map(model, RECORDINGS), tolerance=1e-5)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("classifier", ["network", "maxent"])
+def test_a_step_never_waits_for_the_device(train, tmp_path, monkeypatch, device, classifier):
+    monkeypatch.setattr(maxent, "MAX_DENSE_WEIGHTS", 30)
+    path = write_jsonl(tmp_path / "a.jsonl", misheard_rows())
+    options = [f"classifier={classifier}", "features.letters=true", "recipe.outer_iterations=0"]
+    train(f"data.train={path}", *options)
+    model = suc_torch.load(tmp_path / "run")
+    lists = model.discriminant.encode(model.clean(read_input(path)))
+    batch = lists.batch(np.arange(9), torch.rand(9, NOISE_WIDTH)).to(torch.device(device))
+    discriminant = model.discriminant.to(device)
+    labels = torch.zeros(9, dtype=torch.int64, device=device)
+    for loss in (SummedLikelihood(), PairedMCE(1.0, 0.5), ClassMCE(1.0, 0.5, "sum")):
+        discriminant.zero_grad()
+        with waiting_forbidden(device):
+            loss(discriminant(batch), labels).sum().backward()
+        trained = (each for each in discriminant.parameters() if each.requires_grad)
+        assert {each.grad.device.type for each in trained} == {device}
+
+
+@needs_gpu
+def test_a_gpu_hears_as_a_cpu_does(tiny_checkpoint):
+    model = AcousticModel(str(tiny_checkpoint))
+    on_cpu = list(map(model, RECORDINGS))
+    model.to("cuda")
+    assert_heard_alike(model.hear_all(RECORDINGS), on_cpu, tolerance=0.2)
+
+
+@needs_gpu
+@pytest.mark.parametrize("choice", ["recipe=paper", "recipe=default", "classifier=encoder"])
+def test_a_gpu_trains_as_a_cpu_does(train, suc, emission_corpus, tmp_path, choice):
+    on_cpu = train(*emission_corpus, choice)["test"]["cer"]
+    suc(
+        "train",
+        *emission_corpus,
+        choice,
+        "trainer.accelerator=gpu",
+        f"output_dir={tmp_path / 'gpu'}",
+    )
+    on_gpu = json.loads((tmp_path / "gpu/metrics.json").read_text())["test"]["cer"]
+    assert on_gpu == pytest.approx(on_cpu, abs=6)
+    assert suc_torch.load(tmp_path / "gpu", "cuda").predict(text="pay my bill").label == "pay"
+
+
+@needs_gpu
+def test_a_gpu_scores_sentences_as_a_cpu_does():
+    features, texts = SentenceFeatures({"causal_lm": "distilbert/distilgpt2"}), ["a b", "a b c"]
+    on_cpu = features(texts, texts)
+    features.to("cuda")
+    np.testing.assert_allclose(features(texts, texts), on_cpu, atol=0.3)

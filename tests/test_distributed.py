@@ -1,0 +1,125 @@
+"""Real processes, over gloo on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from safetensors.torch import load_file
+
+from tests.builders import misheard_rows, read_jsonl, write_jsonl
+from tests.test_training import PAPER, TWO_BY_TWO
+
+SCRIPT = Path(__file__).with_name("observed_train.py")
+TWO_NODES = ["trainer.accelerator=cpu", "trainer.num_nodes=2"]
+
+
+def start(folder, arguments, environments=({},), launcher=()):
+    """Run in `folder`, with the default output_dir. Returns each process's result."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    common = {"OBSERVED": str(folder), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    common |= {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "SUC_CACHE": str(folder)}
+    command = [sys.executable, *(each.format(port=port) for each in launcher), SCRIPT, *arguments]
+    processes = [
+        subprocess.Popen(
+            command, cwd=folder, env=os.environ | common | each, stderr=subprocess.PIPE
+        )
+        for each in environments
+    ]
+    try:
+        return [(each.communicate(timeout=600)[1].decode(), each.returncode) for each in processes]
+    finally:
+        for each in processes:
+            each.kill()
+
+
+@pytest.fixture
+def compare(train, tmp_path):
+    """Check a run of two processes against one, and return their two records."""
+
+    def run(arguments, distribution, **how):
+        alone = train(*arguments)
+        for log, status in start(tmp_path, [*arguments, *distribution], **how):
+            assert status == 0, log
+        (folder,) = (tmp_path / "runs").iterdir()
+        together = json.loads((folder / "metrics.json").read_text())
+        assert together["test"] == pytest.approx(alone["test"], abs=0.01)
+        assert together["best_iteration"] == alone["best_iteration"]
+        ids = [
+            [row["id"] for row in read_jsonl((each / "predictions.jsonl").read_text())]
+            for each in (folder, tmp_path / "run")
+        ]
+        assert ids[0] == ids[1]
+        models = (
+            load_file(each / "model/model.safetensors") for each in (folder, tmp_path / "run")
+        )
+        torch.testing.assert_close(*models, atol=1e-3, rtol=1e-3)
+
+        first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
+        for key in ("parameters", "fusion"):
+            torch.testing.assert_close(first[key], second[key], atol=0, rtol=0)
+        return first, second
+
+    return run
+
+
+def test_two_devices(compare, emission_corpus):
+    # 72 rows in batches of 71 leave one process with nothing in the last step.
+    first, second = compare([*emission_corpus, *PAPER, "recipe.batch_size=71"], ["trainer=ddp_cpu"])
+    assert first["decoded"] == second["decoded"] > 0
+
+
+def test_two_nodes_with_uneven_shares(compare, emission_corpus):
+    nodes = [{"NODE_RANK": rank} for rank in "01"]
+    arguments = [*emission_corpus, *TWO_BY_TWO, "data.limit=35", "recipe.batch_size=17"]
+    first, second = compare(arguments, TWO_NODES, environments=nodes)
+    assert first["decoded"] / 18 == second["decoded"] / 17
+
+
+def test_torchrun_shares_the_recordings(compare, tiny_checkpoint, tmp_path):
+    for number in range(11):
+        noise = np.random.default_rng(number).normal(0, 0.1, 8000)
+        soundfile.write(
+            tmp_path / f"{number}.wav", noise.cumsum() / 99 if number % 2 else noise, 8000
+        )
+    rows = [{"audio": f"{number}.wav", "label": number % 2} for number in range(11)]
+    splits = {"train": rows[:8], "dev": rows[8:10], "test": rows[10:]}
+    data = [f"data.{k}={write_jsonl(tmp_path / f'{k}.jsonl', v)}" for k, v in splits.items()]
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    records = compare(
+        [*data, *TWO_BY_TWO, f"acoustic_model={tiny_checkpoint}"],
+        ["trainer=ddp_cpu"],
+        launcher=[*torchrun, "--master-port={port}"],
+    )
+    assert [record["heard"] for record in records] == [6, 5]
+
+
+def test_slurms_environment(compare, tmp_path):
+    path = write_jsonl(tmp_path / "a.jsonl", misheard_rows())
+    job = {"NTASKS": "2", "NTASKS_PER_NODE": "1", "NNODES": "2", "LOCALID": "0", "JOB_ID": "7"}
+    tasks = [job | {"JOB_NAME": "suc", "PROCID": rank, "NODEID": rank} for rank in "01"]
+    compare(
+        [f"data.train={path}", f"data.test={path}", *TWO_BY_TWO, "features.letters=true"],
+        ["trainer=slurm", "trainer.accelerator=cpu"],
+        environments=[{f"SLURM_{key}": value for key, value in task.items()} for task in tasks],
+    )
+
+
+def test_a_fault_in_one_share_stops_both_nodes(tmp_path):
+    rows = [*misheard_rows()[:3], {"audio": "gone.wav", "label": "play"}]
+    arguments = [f"data.train={write_jsonl(tmp_path / 'a.jsonl', rows)}", *TWO_NODES]
+    for log, status in start(tmp_path, arguments, [{"NODE_RANK": rank} for rank in "01"]):
+        assert status == 1
+        assert "gone.wav: no such file" in log
+
+
+def test_a_strategy_that_spawns_is_refused(train, emission_corpus):
+    with pytest.raises(SystemExit, match="must be auto or ddp"):
+        train(*emission_corpus, "trainer.devices=2", "trainer.strategy=ddp_spawn")
