@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.sparse import csr_array, hstack
-from scipy.special import softmax
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_union
@@ -50,21 +49,30 @@ def svm_on_greedy_text(corpus: Corpus) -> float:
 
 def svm_on_expected_counts(corpus: Corpus) -> float:
     """A linear SVM on the lists' expected 1- to 3-gram counts, and the context's n-grams."""
+    features = expected_counts(corpus.train)
+    return _best_on_dev(corpus, list(map(features, corpus)), _svm, (0.03, 0.1, 0.3, 1))
+
+
+def expected_counts(train: Split) -> Callable[[Split], Any]:
     words = CountVectorizer(ngram_range=(1, 3), token_pattern=r"\S+", binary=True)
-    words.fit(each.text for row in corpus.train for each in row.nbest or [])
-    prompts = TfidfVectorizer(ngram_range=(1, 2)).fit(row.context or "" for row in corpus.train)
+    words.fit(each.text for row in train for each in row.nbest or [])
+    contexts = [row.context or "" for row in train]
+    prompts = TfidfVectorizer(ngram_range=(1, 2)).fit(contexts) if any(contexts) else None
 
     def features(rows: Split) -> Any:
         lists = [row.nbest or [] for row in rows]
-        beliefs = np.concatenate([softmax([each.score for each in nbest]) for nbest in lists])
         starts = np.cumsum([0, *map(len, lists)])
+        beliefs = np.exp([each.score or 0.0 for nbest in lists for each in nbest])
+        beliefs /= np.repeat(np.add.reduceat(beliefs, starts[:-1]), np.diff(starts))
         posteriors = csr_array((beliefs, np.arange(len(beliefs)), starts))
-        counts = posteriors @ words.transform(each.text for nbest in lists for each in nbest)
-        both = hstack([counts, prompts.transform(row.context or "" for row in rows)], format="csr")
-        both.indices, both.indptr = both.indices.astype(np.int32), both.indptr.astype(np.int32)
-        return both
+        found = posteriors @ words.transform(each.text for nbest in lists for each in nbest)
+        if prompts:
+            contexts = prompts.transform(row.context or "" for row in rows)
+            found = hstack([found, contexts], format="csr")
+        found.indices, found.indptr = found.indices.astype(np.int32), found.indptr.astype(np.int32)
+        return found
 
-    return _best_on_dev(corpus, list(map(features, corpus)), _svm, (0.03, 0.1, 0.3, 1))
+    return features
 
 
 def logistic_on_states(corpus: Corpus) -> float:

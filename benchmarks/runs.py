@@ -4,11 +4,15 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 SUC = str(Path(sys.executable).with_name("suc"))
+
+
+def run_command(*arguments: str, env: Mapping[str, str] | None = None) -> None:
+    subprocess.run([SUC, *arguments], check=True, stdout=subprocess.DEVNULL, env=env)
 
 
 def run_once(
@@ -18,7 +22,6 @@ def run_once(
     folder = output / ("_".join(options).replace("/", "-") or "default")
     if not (folder / "metrics.json").exists():
         start = time.perf_counter()
-        arguments = [SUC, command, *data, *options, f"output_dir={folder}", "overwrite=true"]
-        subprocess.run(arguments, check=True, stdout=sys.stderr)
+        run_command(command, *data, *options, f"output_dir={folder}", "overwrite=true")
         print(f"{folder} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
     return json.loads((folder / "metrics.json").read_text()) | {"folder": folder}

@@ -47,6 +47,12 @@ def test_a_misheard_word_still_shares_pieces_with_the_right_one():
     assert right @ misheard > 3 * (right @ other)
 
 
+def test_unknown_words_shrink_a_sentences_features():
+    found = TextFeatures.weighted(TEXTS)
+    plain, strange = vectors("qq pay qq", "qq pay qq qq qq qq qq")[:, found.names([]).index("pay")]
+    assert strange / plain == pytest.approx((3 / 9) / (3 / 5))
+
+
 def test_features_do_not_depend_on_the_batch():
     texts = ["pay my bill", "", "i want to find a hotel please and then play the radio"]
     np.testing.assert_array_equal(vectors(*texts), np.concatenate([vectors(t) for t in texts]))

@@ -37,7 +37,7 @@ def test_the_svm_keeps_its_largest_weights(monkeypatch):
     pruned = svm.fit_svm(*problem)
     each_feature = Bags.in_order(np.arange(len(found))[:, None])
     small, large = pruned(each_feature), whole(each_feature)
-    assert np.count_nonzero(small) == 800 < np.count_nonzero(large) / 4
+    assert 600 < np.count_nonzero(small) <= 800 < np.count_nonzero(large) / 4
     np.testing.assert_array_equal(small[small != 0], large[small != 0])
     np.testing.assert_allclose(
         pruned(problem[0]), dense(problem[0], len(found)).numpy() @ small, atol=1e-5

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from suc_torch.compiled import compiled, hot
 from suc_torch.data.bags import Bags, Counts, Items, Starts
 from suc_torch.data.sentences import Sentences
-from suc_torch.lm.trie import ABSENT, Indices, NgramTrie
+from suc_torch.lm.trie import ABSENT, UNKNOWN, Indices, NgramTrie
 
 PIECE_LENGTHS = (2, 3, 4, 5)
 # A request tends to say what it is for early on: "what airlines fly…", "how much is…".
@@ -92,7 +92,8 @@ class TextFeatures(BaseModel):
             nodes, starts, words.numbers, piece_starts, pieces, self._columns, self._first_opening
         )
         if self.rarity:
-            _weigh(*bags, *self._weighting)
+            is_known = nodes[0] != self._trie.word_ids[UNKNOWN] + 1
+            _weigh(*bags, *self._weighting, is_known, starts)
         return Bags(*bags)
 
     def names(self, words: Iterable[str]) -> list[str]:
@@ -211,15 +212,18 @@ def _weigh(
     rarity: Counts,
     kinds: Indices,
     typical_norms: NDArray[np.float64],
+    is_known: NDArray[np.bool_],
+    positions: Starts,
 ) -> None:
+    """Unknown words shrink a sentence's vector, so an out-of-scope request gets less confidence."""
     scales = np.zeros(len(KIND_WEIGHTS))
     for sentence in range(len(starts) - 1):
         scales[:] = 0
         for at in range(starts[sentence], starts[sentence + 1]):
             scales[kinds[items[at]]] += rarity[items[at]] ** 2
+        known_share = is_known[positions[sentence] : positions[sentence + 1]].mean()
         for kind, squares in enumerate(scales):
-            scales[kind] = KIND_WEIGHTS[kind] / max(
-                1, np.sqrt(np.sqrt(squares) * typical_norms[kind])
-            )
+            norm = max(1, np.sqrt(np.sqrt(squares) * typical_norms[kind]))
+            scales[kind] = known_share * KIND_WEIGHTS[kind] / norm
         for at in range(starts[sentence], starts[sentence + 1]):
             counts[at] = rarity[items[at]] * scales[kinds[items[at]]]

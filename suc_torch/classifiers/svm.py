@@ -6,12 +6,13 @@ shares each pass over a row, and most passes skip the rows that no class of the 
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, hstack
 
+from suc_torch.classifiers.linear import LinearClassifier
 from suc_torch.compiled import compiled
 from suc_torch.data.bags import Bags, Counts, Items, Starts
 from suc_torch.lm.trie import Indices
@@ -23,20 +24,9 @@ FULL_PASSES = 2
 SHORT_PASSES = 4
 TOLERANCE = 0.05
 # Past this many weights, each block keeps its largest, so thousands of classes fit in memory.
-MAX_WEIGHTS = 2**24
+MAX_WEIGHTS = 2**23
 # A feature that has weights for this share of the classes is quicker to apply with them all.
 FULL_ROW = 0.5
-
-
-class LinearClassifier(NamedTuple):
-    """`weights` has a bag for each feature, of classes and their weights."""
-
-    weights: Bags
-    classes: int
-
-    def __call__(self, rows: Bags) -> Counts:
-        """Returns: (rows, classes)."""
-        return rows.times(self.weights, self.classes)
 
 
 def fit_svm(
@@ -46,20 +36,26 @@ def fit_svm(
     solve = partial(_fit_block, rows, labels, costs, features, classes)
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         blocks = list(pool.map(solve, range(0, classes, BLOCK)))
-    cells, values = (np.concatenate(part) for part in zip(*blocks, strict=True))
-    is_full = np.bincount(cells // classes) >= FULL_ROW * classes
-    full_rows = np.flatnonzero(is_full)[:, None] * classes + np.arange(classes)
-    cells, places = np.unique(np.append(cells, full_rows), return_inverse=True)
-    weights = np.zeros(len(cells), np.float32)
-    weights[places[: len(values)]] = values
-    starts = np.searchsorted(cells, np.arange(features + 1) * classes)
-    return LinearClassifier(Bags(starts, (cells % classes).astype(np.int32), weights), classes)
+    return LinearClassifier(_with_full_rows(hstack(blocks, format="csr")), classes)
+
+
+def _with_full_rows(weights: csr_array) -> Bags:
+    features, classes = weights.shape
+    is_full = np.diff(weights.indptr) >= FULL_ROW * classes
+    sparse = Bags(weights.indptr.astype(np.int64), weights.indices.astype(np.int32), weights.data)
+    full = Bags(
+        classes * np.arange(is_full.sum() + 1),
+        np.tile(np.arange(classes, dtype=np.int32), is_full.sum()),
+        weights[is_full].toarray().ravel(),
+    )
+    chosen = np.where(is_full, features + is_full.cumsum() - 1, np.arange(features))
+    return Bags.join([sparse, full]).take(chosen)
 
 
 def _fit_block(
     rows: Bags, labels: Indices, costs: NDArray[np.float64], features: int, classes: int, first: int
-) -> tuple[Indices, Counts]:
-    """The weights of the classes from `first`, and `feature × classes + class` for each."""
+) -> csr_array:
+    """The weights of the classes from `first`."""
     weights, duals = (np.zeros((size, BLOCK), np.float32) for size in (features, len(labels)))
     random, size = np.random.default_rng(0), min(BLOCK, classes - first)
 
@@ -73,10 +69,13 @@ def _fit_block(
         for _ in range(SHORT_PASSES):
             if converges(needed := needed[duals[needed].any(axis=1)]):
                 break
-    cells, most = np.flatnonzero(weights), MAX_WEIGHTS * size // classes
-    if len(cells) > most:
-        cells = cells[np.argpartition(-np.abs(weights.ravel()[cells]), most)[:most]]
-    return cells // BLOCK * classes + first + cells % BLOCK, weights.ravel()[cells]
+    places, most = np.flatnonzero(weights != 0), MAX_WEIGHTS * size // classes
+    values = weights.ravel()[places]
+    if len(values) > most:
+        sizes = np.abs(values)
+        is_kept = sizes > np.partition(sizes, -most - 1)[-most - 1]
+        places, values = places[is_kept], values[is_kept]
+    return csr_array((values, np.divmod(places.astype(np.int32), BLOCK)), (features, size))
 
 
 @compiled

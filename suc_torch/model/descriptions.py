@@ -12,9 +12,9 @@ from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.recogniser import DecoderSettings, Recogniser
 from suc_torch.classifiers.base import Classifier
 from suc_torch.classifiers.encoder import EncoderClassifier
+from suc_torch.classifiers.linear import LinearClassifier
 from suc_torch.classifiers.maxent import MaxEntClassifier
 from suc_torch.classifiers.network import NgramNetwork
-from suc_torch.classifiers.svm import LinearClassifier
 from suc_torch.data.bags import Bags
 from suc_torch.data.text import Normaliser
 from suc_torch.lm.ngram import NgramLM

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from suc_torch.classifiers.features import TextFeatures
-from suc_torch.classifiers.svm import LinearClassifier
+from suc_torch.classifiers.linear import LinearClassifier
 from suc_torch.compiled import compiled
 from suc_torch.data.bags import Bags, Counts, Items, Starts
 from suc_torch.lm.trie import Indices

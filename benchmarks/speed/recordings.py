@@ -1,0 +1,107 @@
+"""From a recording to a label, beside transformers' float32 wav2vec2 and torchaudio's decoder.
+
+The peer stops at the N-best list, and pays for neither a start nor HTTP.
+"""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+import soundfile
+import torch
+import transformers
+from torchaudio.functional import resample
+
+import suc_torch
+from benchmarks.recipes import WAV2VEC2
+from benchmarks.runs import run_command, run_once
+from benchmarks.speed.timing import concurrent_seconds, median_seconds, serving, timed
+from benchmarks.tables import heading, row
+from suc_torch.asr.torchaudio_decoder import build_ctc_decoder
+from suc_torch.data.labelled import read_labelled
+from suc_torch.data.manifest import manifest_row
+from suc_torch.data.synthesis import with_speech
+from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.evaluation.word_errors import word_error_rates
+from suc_torch.files import write_json_lines
+
+SENTENCES = 500
+TIMED_SINGLY = 50
+PEER_BEAM = {"beam_size": 1000, "beam_threshold": 25}
+PEER_TOKEN_BEAM = 10
+
+
+class Peer:
+    def __init__(self, model: suc_torch.Model) -> None:
+        self.extractor = transformers.AutoFeatureExtractor.from_pretrained(WAV2VEC2)
+        self.network = transformers.AutoModelForCTC.from_pretrained(WAV2VEC2).eval()
+        recogniser, alphabet = model.recogniser, model.recogniser.acoustic_model.alphabet
+        assert alphabet is not None
+        self.like = recogniser.settings.model_copy(update=PEER_BEAM).build(recogniser.lm, alphabet)
+        with tempfile.TemporaryDirectory() as folder:
+            self.decoder = build_ctc_decoder(
+                self.like, Path(folder), beam_size_token=PEER_TOKEN_BEAM
+            )
+
+    @torch.inference_mode()
+    def __call__(self, path: Path) -> NBest:
+        samples, rate = soundfile.read(path, dtype="float32")
+        speech = resample(torch.from_numpy(samples), rate, 16_000).numpy()
+        inputs = self.extractor(speech, sampling_rate=16_000, return_tensors="pt")
+        log_probs = self.like.prepare(self.network(**inputs).logits[0].log_softmax(dim=-1))
+        found = self.decoder(torch.from_numpy(log_probs)[None])[0]
+        return [Hypothesis(" ".join(each.words)) for each in found]
+
+
+def table(data: Path, output: Path) -> None:
+    sentences = read_labelled({"test": data / "clinc150/test.csv"}, limit=SENTENCES)["test"]
+    inputs = {
+        "clinc150": with_speech(sentences, platformdirs.user_cache_path("suc-torch")),
+        "fsdd": read_labelled({"test": data / "fsdd/test.csv"})["test"],
+    }
+    for corpus, rows in inputs.items():
+        # torchaudio cannot spell new words, and the WERs are to show only the speed-ups.
+        options = ["decoder.spelling_cost=null"]
+        run = run_once("train", [f"data.train={data / corpus}/train.csv"], options, output / corpus)
+        name = f"{corpus}, {len(rows)} recordings" + " (synthetic speech)" * rows[0].synthetic
+        heading(name, "× real time", "Ratio", "Median ms, singly", "Ratio", "WER %")
+        _compare(run["folder"], rows, output / corpus / "recordings.jsonl")
+
+
+def _compare(model_dir: Path, rows: Sequence[Utterance], manifest: Path) -> None:
+    model, paths = suc_torch.load(model_dir), [each.audio.path for each in rows if each.audio]
+    assert isinstance(model, suc_torch.Model)
+    peer, some = Peer(model), paths[:TIMED_SINGLY]
+    duration = sum(soundfile.info(path).duration for path in paths)
+    peer(paths[0])
+    lists, peer_total = timed(lambda: list(map(peer, paths)))
+    peer_latency = median_seconds(peer, some)
+
+    def report(name: str, total: float, latency: float | None, found: Sequence[NBest] = ()) -> None:
+        singly = (f"{1000 * latency:.0f}", peer_latency / latency) if latency else ("", "")
+        wer = word_error_rates(rows, found, model.normalise)[0] if found else None
+        row(
+            name, f"{duration / total:.1f}", peer_total / total, *singly, "" if wer is None else wer
+        )
+
+    report("transformers and torchaudio", peer_total, peer_latency, lists)
+    model.predict(paths[0])
+    recognised, total = timed(lambda: model.recogniser(rows))
+    total += timed(lambda: model.predict_all(recognised))[1]
+    report(
+        "Python", total, median_seconds(model.predict, some), [r.nbest or [] for r in recognised]
+    )
+
+    write_json_lines(manifest, map(manifest_row, rows))
+    arguments = [f"model_dir={model_dir}", f"input={manifest}", "device=cpu"]
+    report(
+        "`suc predict`, with its start", timed(lambda: run_command("predict", *arguments))[1], None
+    )
+    with serving(model_dir) as post:
+
+        def upload(path: Path) -> None:
+            post(content=path.read_bytes())
+
+        upload(paths[0])
+        report("`suc serve`", concurrent_seconds(upload, paths), median_seconds(upload, some))
