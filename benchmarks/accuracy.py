@@ -45,24 +45,27 @@ DATASETS = {
     "telephone": Dataset(".jsonl", recipes.svm_on_greedy_text, synthetic=True),
 }
 ALONE = ["recipe.experts=false"]
-ATIS, DSTC2, FSDD, TELEPHONE = ABLATED = ("atis-emissions", "dstc2", "fsdd", "telephone")
-TRANSCRIBED = (ATIS, DSTC2, FSDD)
+ATIS, DSTC2, FSDD = ABLATED = ("atis-emissions", "dstc2", "fsdd")
 # Each change, and the corpora on which it can make a difference.
 ABLATIONS = {
     "Default": ([], ABLATED),
-    "No joint training: the experts alone": (["recipe.outer_iterations=0"], TRANSCRIBED),
-    "1-best only": (["recipe.hypotheses=1"], TRANSCRIBED),
+    "No joint training: the experts alone": (["recipe.outer_iterations=0"], ABLATED),
+    "1-best only": (["recipe.hypotheses=1"], ABLATED),
     "No context": (["data.columns.context=null"], [DSTC2]),
-    "Closed vocabulary": (["decoder.spelling_cost=null"], [ATIS, TELEPHONE]),
-    "No folds": (["recipe.folds=1"], [TELEPHONE]),
-    "No experts": (ALONE, TRANSCRIBED),
-    "No experts, LM frozen": ([*ALONE, "recipe.lm_step=0"], TRANSCRIBED),
-    "No experts, no folds": ([*ALONE, "recipe.folds=1"], [ATIS, FSDD]),
+    "Closed vocabulary": (["decoder.spelling_cost=null"], [ATIS]),
+    "No folds": (["recipe.folds=1"], [ATIS, FSDD]),
+    "No experts": (ALONE, ABLATED),
+    "No experts, LM frozen": ([*ALONE, "recipe.lm_step=0"], ABLATED),
     "No experts, summed MCE": ([*ALONE, "loss=class_mce"], [DSTC2]),
     "No experts, best-hypothesis MCE": (
         [*ALONE, "loss=class_mce", "recipe.decision_rule=max"],
         [DSTC2],
     ),
+}
+SENTENCE_RECIPES = {
+    "The paper's MCE": ["recipe=paper"],
+    "Summed MCE, no experts": [*ALONE, "loss=class_mce"],
+    "Default": [],
 }
 
 
@@ -147,7 +150,20 @@ def ablation_table(bench: Bench, corpora: Sequence[str]) -> None:
     heading("Dev / test CER %, seed 0", *map(_name, corpora))
     for name, (options, affected) in ABLATIONS.items():
         runs = (bench.run(each, options) if each in affected else None for each in corpora)
-        row(name, *(f"{r['dev']['cer']:.2f} / {r['test']['cer']:.2f}" if r else "" for r in runs))
+        row(name, *(_dev_and_test(run) if run else "" for run in runs))
+
+
+def sentences_table(bench: Bench, corpora: Sequence[str]) -> None:
+    if DSTC2 not in corpora:
+        return
+    heading("dstc2, dev / test CER %, seed 0", "Without", "`features=default`")
+    for name, options in SENTENCE_RECIPES.items():
+        runs = (bench.run(DSTC2, [*options, *more]) for more in ([], ["features=default"]))
+        row(name, *map(_dev_and_test, runs))
+
+
+def _dev_and_test(run: dict[str, Any]) -> str:
+    return f"{run['dev']['cer']:.2f} / {run['test']['cer']:.2f}"
 
 
 def _name(corpus: str) -> str:
@@ -159,6 +175,7 @@ TABLES = {
     "pretrained": pretrained_table,
     "paper": paper_table,
     "ablation": ablation_table,
+    "sentences": sentences_table,
 }
 
 

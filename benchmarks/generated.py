@@ -15,7 +15,7 @@ KEYWORDS_OF_A_CLASS = 4
 HYPOTHESES = 10
 TOKENS = ["<blank>", "|", *ascii_lowercase]
 # With the shorter ones, an LM of this many sentences has 5 million n-grams.
-SENTENCES_OF_A_LARGE_LM = 370_000
+SENTENCES_OF_A_LARGE_LM = 420_000
 
 
 class Language:

@@ -82,7 +82,9 @@ def powell_table(data: Path, _: Path) -> None:
         "SciPy's Powell": lambda: minimize(vectorised, start, method="Powell").x,
         "Ours, without the warm-up": lambda: powell(lists, top1_errors(lists), 0, start).weights,
         "Ours": lambda: search(lists, top1_errors, 0)[0].weights,
-        "Ours, from 8 starts": lambda: search(lists, top1_errors, 0, starts=8)[0].weights,
+        "Ours, from 8 starts": lambda: (
+            min(search(lists, top1_errors, 0, 8), key=lambda s: s.value).weights
+        ),
     }
     search(lists.with_features([0]), top1_errors, 0)  # Compiles.
     heading(f"{len(values)} features, {len(ragged)} lists", "CPU seconds", "Errors", "WER %")

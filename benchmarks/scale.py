@@ -50,7 +50,7 @@ def lm_table(output: Path) -> None:
     heading(
         "ARPA trigram", "Load, s", "Build the decoder, s", "Decode, × real time", "1-best right, %"
     )
-    for share in (13, 1):
+    for share in (12, 1):
         language, path = generated.Language(20), output / f"lm-{share}.arpa"
         texts = [each["text"] for each in language.rows(UTTERANCES_DECODED)]
         emissions = list(map(language.emissions, texts))

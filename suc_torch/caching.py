@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,18 @@ from numpy.typing import NDArray
 from suc_torch.files import replacing
 
 Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """An array in a `.npz` file, which NumPy reads each time that it needs the values."""
+
+    path: Path
+    key: str
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        with np.load(self.path) as arrays:
+            return np.asarray(arrays[self.key], dtype)
 
 
 def read_arrays(path: Path) -> Arrays | None:

@@ -13,8 +13,8 @@ from suc_torch.errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Bounds the size of a message, and how long one process can be kept waiting for another.
-ITEMS_AT_ONCE = 2**15
+# Bounds the size of a message, and how long a process can be kept waiting for another.
+ITEMS_AT_ONCE = 2048
 
 
 def own_share() -> slice:
@@ -37,8 +37,9 @@ def shared(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> li
     """The same as `work(items)`, which must give one result for each item."""
     if not _is_distributed():
         return list(work(items))
-    starts = range(0, len(items), ITEMS_AT_ONCE)
-    return [each for at in starts for each in _shared(work, items[at : at + ITEMS_AT_ONCE])]
+    size = ITEMS_AT_ONCE * distributed.get_world_size()
+    starts = range(0, len(items), size)
+    return [each for at in starts for each in _shared(work, items[at : at + size])]
 
 
 def _shared(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:

@@ -111,7 +111,9 @@ def test_a_checkpoint_folder_as_the_acoustic_model(suc, train, tiny_checkpoint, 
     for label, hertz in [("low", 200), ("low", 210), ("high", 900), ("high", 910)]:
         (tmp_path / "calls" / label).mkdir(parents=True, exist_ok=True)
         soundfile.write(tmp_path / "calls" / label / f"{hertz}.wav", tone(hertz=hertz), 16_000)
-    train(f"data.train={tmp_path / 'calls'}", f"acoustic_model={tiny_checkpoint}")
+    for name in ("run", "from the cache"):
+        train(f"data.train={tmp_path / 'calls'}", f"acoustic_model={tiny_checkpoint}", name=name)
+    assert len({path.read_bytes() for path in tmp_path.glob("*/model/*.safetensors")}) == 1
     output = suc("predict", f"model_dir={tmp_path / 'run'}", f"input={tmp_path / 'calls' / 'low'}")
     assert [row["id"] for row in read_jsonl(output)] == ["200.wav", "210.wav"]
 
@@ -169,10 +171,6 @@ def test_the_users_own_files_are_not_replaced(train, emission_corpus, tmp_path):
         train(*emission_corpus, name=".")
 
 
-def test_mixed_precision(train, emission_corpus):
-    assert (
-        train(*emission_corpus, "trainer.precision=bf16-mixed", "trainer.max_epochs=1")["test"][
-            "cer"
-        ]
-        < 20
-    )
+def test_mixed_precision_with_clipping(train, emission_corpus):
+    options = ["precision=bf16-mixed", "gradient_clip_val=5", "max_epochs=1"]
+    assert train(*emission_corpus, *(f"trainer.{each}" for each in options))["test"]["cer"] < 20

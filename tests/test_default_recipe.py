@@ -7,6 +7,7 @@ import torch
 
 import suc_torch
 from suc_torch import NgramLM
+from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.recogniser import DecoderSettings, Recogniser
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.emissions import Emissions
@@ -22,7 +23,7 @@ def test_a_fold_is_decoded_without_its_transcripts_but_with_what_training_change
     alphabet, lm = Alphabet.from_tokens(TOKENS), NgramLM.estimate(texts)
     rows = [Utterance("", emissions=Emissions(emissions_of(text), alphabet)) for text in texts]
     recogniser, folds = (
-        Recogniser(None, lm, DecoderSettings()),
+        Recogniser(AcousticModel("unused"), lm, DecoderSettings()),
         list(held_out_lms(texts, [], np.arange(7)[:, None], 3)),
     )
 

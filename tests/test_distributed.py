@@ -95,7 +95,7 @@ def test_torchrun_shares_the_recordings(compare, tiny_checkpoint, tmp_path):
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     records = compare(
         [*data, *TWO_BY_TWO, f"acoustic_model={tiny_checkpoint}"],
-        ["trainer=ddp_cpu"],
+        ["trainer.accelerator=cpu"],
         launcher=[*torchrun, "--master-port={port}"],
     )
     assert [record["heard"] for record in records] == [6, 5]
@@ -118,6 +118,16 @@ def test_a_fault_in_one_share_stops_both_nodes(tmp_path):
     for log, status in start(tmp_path, arguments, [{"NODE_RANK": rank} for rank in "01"]):
         assert status == 1
         assert "gone.wav: no such file" in log
+
+
+@pytest.mark.parametrize(
+    "environment", [{"SLURM_STEP_NUM_TASKS": "2"}, {"LOCAL_RANK": "0", "WORLD_SIZE": "2"}]
+)
+def test_processes_never_train_side_by_side_unawares(train, monkeypatch, environment):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(SystemExit, match="2 processes are running"):
+        train()
 
 
 def test_a_strategy_that_spawns_is_refused(train, emission_corpus):

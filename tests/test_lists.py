@@ -1,13 +1,10 @@
 import math
 
-import numpy as np
 import pytest
 
 from suc_torch import Hypothesis as Guess
-from suc_torch import load
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
-from suc_torch.model import batch
 from suc_torch.model.lists import clean
 
 BY_RANK = [0, -2 * math.log(2)]
@@ -45,9 +42,9 @@ def test_an_empty_list_is_silence():
     assert cleaned([]).texts == [""]
 
 
-def test_a_long_list_is_not_padded_onto_the_others(run_dir, monkeypatch):
-    monkeypatch.setattr(batch, "MAX_PADDED_CELLS", 5000)
-    long = [Guess("pay my bill " + "x" * size) for size in range(1, 500)]
-    lists = load(run_dir).discriminant.encode([cleaned([Guess("play")])] * 7 + [cleaned(long)])
-    groups = [group.tolist() for group in lists.groups(np.arange(8), size=8)]
-    assert groups == [[0, 1, 2, 3], [4, 5], [6], [7]]
+def test_a_long_list_is_not_padded_onto_the_others():
+    lists = [
+        cleaned([Guess("a" * size) for size in range(1, count + 1)]) for count in (2, 90, 2, 1)
+    ]
+    groups = make_discriminant().encode(lists).groups_of_like_size(hypotheses=100)
+    assert [group.tolist() for group in groups] == [[1], [0, 2, 3]]

@@ -51,6 +51,7 @@ def test_a_rare_ngram_has_weights_for_its_own_classes_only(monkeypatch):
     assert classifier.weights.shape == (5, CLASSES)
     name = classifier.features.names([]).index(NAMES[7])
     assert np.flatnonzero(classifier.scores(Bags.in_order([[name]]))).tolist() == [7]
+    assert classifier.rare_weights[classifier.rows[name] - 5].count_nonzero() == 1
     new = classifier.count([f"please {name}" for name in NAMES])
     assert classifier.scores(new).argmax(axis=1).tolist() == list(range(CLASSES))
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import spearmanr
 
+from suc_torch import InputError
 from suc_torch.model.ragged import Ragged
 from suc_torch.rescoring import objectives
 from suc_torch.rescoring.line_search import line_search
@@ -64,9 +65,7 @@ def test_each_objective_by_its_formula():
 def test_each_objective_finds_the_feature_that_matters(name):
     lists = random_lists([1, 3, 6, 12] * 50, seed=0)
     solutions = search(lists, OBJECTIVES[name], penalty=0.1, starts=3)
-    assert solutions[0].value == min(each.value for each in solutions)
-    weights = solutions[0].weights
-    assert weights[1] > 0.95 * np.linalg.norm(weights)
+    assert all(weights[1] > 0.95 * np.linalg.norm(weights) for weights, _ in solutions)
 
 
 def test_a_penalty_stops_powell_from_chasing_single_errors():
@@ -76,3 +75,12 @@ def test_a_penalty_stops_powell_from_chasing_single_errors():
     )
     assert lists.top1_errors(free).sum() < lists.top1_errors(held).sum()
     assert held.tolist() == [1] + [0] * 10
+
+
+def test_one_impossible_score_does_not_shrink_the_others():
+    assert Ragged.of_sizes([2] * 4).spread(np.array([0, -2, 0, -2, 0, -1e4, 5, 5])) == 1
+
+
+def test_long_lists_are_refused_by_the_objectives_that_follow_every_rank():
+    with pytest.raises(InputError, match="up to 50 hypotheses, not 51"):
+        objectives.rank_correlation(random_lists([51], seed=0))

@@ -31,6 +31,12 @@ def with_non_words(seed):
     return rows
 
 
+def unlearnable(seed):
+    random, words = np.random.default_rng(seed), " ".join(t for t, _ in SENTENCES).split()
+    lists = [[" ".join(random.choice(words, 6)) for _ in range(4)] for _ in range(60)]
+    return [{"text": random.choice(nbest), "nbest": nbest} for nbest in lists]
+
+
 def has_q(sentence):
     return "q" in sentence
 
@@ -111,11 +117,6 @@ def test_feature_hunting(finished):
 
 @pytest.mark.parametrize("objective", ["expected_errors", "top1_errors"])
 def test_where_nothing_helps_the_baseline_stays(rescore, suc, tmp_path, objective):
-    def unlearnable(seed):
-        random, words = np.random.default_rng(seed), " ".join(t for t, _ in SENTENCES).split()
-        lists = [[" ".join(random.choice(words, 6)) for _ in range(4)] for _ in range(60)]
-        return [{"text": random.choice(nbest), "nbest": nbest} for nbest in lists]
-
     data = splits_in(tmp_path, unlearnable(0), unlearnable(1))
     output = suc("rescore", *data, f"objective={objective}", f"output_dir={tmp_path / 'a'}")
     assert "keeps the baseline" in " ".join(output.split())
@@ -135,6 +136,17 @@ def test_the_lm_of_dev_is_saved_and_test_transcripts_change_nothing(rescore, tmp
     )
     write_jsonl(tmp_path / "test.jsonl", [row | {"text": "a b"} for row in with_non_words(1)])
     assert rescore(*data, "features=none", name="b")["weights"] == first["weights"]
+
+
+@pytest.mark.parametrize("leak", ["lm.text", "data.test"])
+def test_the_lm_never_learns_the_transcripts_that_it_is_judged_on(rescore, tmp_path, leak):
+    dev, test = unlearnable(0), unlearnable(1)
+    (tmp_path / "all.txt").write_text("\n".join(row["text"] for row in dev + test))
+    if leak == "data.test":
+        test = [row | {"nbest": row["nbest"][::-1]} for row in dev]
+    extra = [f"lm.text={tmp_path / 'all.txt'}"] * (leak == "lm.text")
+    metrics = rescore(*splits_in(tmp_path, dev, test), "features=none", "select=false", *extra)
+    assert min(metrics[split]["wer"] for split in ("cross_validation", "test")) > 50
 
 
 def test_a_users_feature_runs_only_when_trusted(rescore, suc, data, tmp_path):
@@ -165,6 +177,7 @@ def test_rows_without_transcripts_or_scores(rescore, tmp_path, capsys):
         ([{"text": "a"}], "needs an nbest list"),
         ([{"text": "a", "nbest": ["a"]}, {"text": "a"}], "row 2: rescoring needs an nbest list"),
         ([{"text": "a", "nbest": ["a"]}], "two dev lists or more"),
+        ([{"text": "[noise]", "nbest": ["a"]}] * 2, "and words in their text"),
         ([r | {"nbest": r["nbest"][::-1]} for r in with_non_words(0)], "the scores rise"),
     ],
 )
@@ -195,14 +208,14 @@ def test_folds_keep_speakers_apart():
         "bbb",
         "dddd",
     ]
-    assert list(map(len, speaker_folds(rows[:2], 5, seed=0))) == [1, 1]
+    assert list(map(len, speaker_folds(rows[5:], 5, seed=0))) == [1] * 5  # One has most rows.
 
 
 def test_the_bootstrap():
     gains = np.array([-1.0] * 60 + [1.0] * 40)
     assert bootstrap_p_value(gains, [None] * 100) == pytest.approx(0.052, abs=0.01)
-    # The same gains mean less when they come from six speakers of ten.
-    assert bootstrap_p_value(gains, [str(row // 10) for row in range(100)]) > 0.3
+    # The same gains mean less when they come from twelve speakers of twenty.
+    assert bootstrap_p_value(gains, [str(row // 5) for row in range(100)]) > 0.3
     assert bootstrap_p_value(-np.ones(3), [None] * 3) == 0.25
     noise = np.random.default_rng(0).normal(size=400)
     assert bootstrap_p_value(noise - noise.mean() + 0.098, [None] * 400) == pytest.approx(

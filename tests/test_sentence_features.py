@@ -9,6 +9,7 @@ from suc_torch.data.text import Normaliser
 from suc_torch.lm.whole_sentence import causal, counts
 from suc_torch.lm.whole_sentence.causal import CausalLM, prefix_trees
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
+from suc_torch.lm.whole_sentence.sentence import Sentence
 from suc_torch.pretrained import Checkpoint
 
 LIST = ["i saw the red door", "i saw the read door", "i saw the", "eye saw the red door", ""]
@@ -55,6 +56,10 @@ def occurrences(sentence, word):
 )
 def test_each_family(family, text, expected):
     assert measure({family: True}, text, "") == [expected, {}]
+
+
+def test_the_tagger_heeds_context():
+    assert Sentence("they have walked and will book it").tags[2::3] == ["VBN", "VB"]
 
 
 def test_the_papers_sizes():
@@ -104,6 +109,7 @@ def test_values_are_cached_and_a_damaged_entry_is_rebuilt(tmp_path, monkeypatch)
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=2, max_size=6).map(tuple), min_size=1))
 def test_a_tree_holds_each_prefix_once_and_shows_a_node_only_its_ancestors(sentences):
+    assert all(len(each.tokens) <= 5 for each in prefix_trees(sentences, size=5))
     (tree,) = prefix_trees(sentences, size=10_000)
     depths, visible = tree.layout()
     seen = [tuple(np.array(tree.tokens)[row]) for row in visible.numpy()]

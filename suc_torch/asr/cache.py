@@ -8,7 +8,7 @@ from typing import Any
 
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.hearing import Hearing
-from suc_torch.caching import Arrays, read_arrays, write_arrays
+from suc_torch.caching import Arrays, StoredArray, read_arrays, write_arrays
 from suc_torch.data.audio import Audio
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Hypothesis, Utterance
@@ -53,7 +53,9 @@ def _as_arrays(hearing: Hearing) -> dict[str, Any]:
 
 
 def _from_arrays(arrays: Arrays, path: Path, model: AcousticModel) -> Hearing:
-    if model.alphabet:  # Emissions stay on disk, so memory does not grow with hours of audio.
-        return Hearing(Emissions(path, model.alphabet, "log_probs"), arrays["states"])
+    """The emissions and the states stay on disk, so memory does not grow with hours of audio."""
+    states = StoredArray(path, "states")
+    if model.alphabet:
+        return Hearing(Emissions(path, model.alphabet, "log_probs"), states)
     nbest = list(map(Hypothesis, map(str, arrays["texts"]), map(float, arrays["scores"])))
-    return Hearing(nbest, arrays["states"])
+    return Hearing(nbest, states)

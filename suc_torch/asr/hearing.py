@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from suc_torch.data.emissions import Emissions
-from suc_torch.data.utterance import NBest, Utterance
+from suc_torch.data.utterance import NBest, States, Utterance
 
 
 class Hearing(NamedTuple):
     """Emissions from a CTC model, or an N-best list from Whisper; and its `pool_states`."""
 
     words: Emissions | NBest
-    states: NDArray[np.float32]
+    states: States
 
     def added_to(self, utterance: Utterance) -> Utterance:
         if isinstance(self.words, Emissions):

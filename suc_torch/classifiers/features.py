@@ -19,7 +19,7 @@ PIECE_LENGTHS = (2, 3, 4, 5)
 OPENING_LENGTHS = (2, 4, 6, 9)
 # Of the three kinds of feature, in their order: word n-grams, pieces, openings.
 KIND_WEIGHTS = np.sqrt([0.5, 0.5, 0.25])
-# Past this many, the rarest are left out, so that no table grows with the corpus.
+# Past this many, the rarest are left out, so that no table of weights grows with the corpus.
 MAX_FEATURES = 2**17
 MAX_WORDS_REMEMBERED = 2**16
 

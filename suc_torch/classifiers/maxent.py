@@ -25,7 +25,8 @@ class MaxEntClassifier(Classifier):
 
     Attributes:
         weights: (common, classes) λ.
-        rare_weights: (rare, CLASSES_OF_A_RARE_NGRAM) λ, for the classes in `rare_classes`.
+        rare_weights: (rare, CLASSES_OF_A_RARE_NGRAM) λ, for the classes in `rare_classes`, which
+            is padded with -1.
         rows: (n-grams,) Each n-gram's row, counting through `weights` and then `rare_weights`.
     """
 
@@ -91,8 +92,10 @@ class MaxEntClassifier(Classifier):
         rows, (common, classes) = self.rows[bags.items], self.weights.shape
         is_rare, rare = rows >= common, (rows - common).clamp(min=0)
         logits = TensorBags(bags.starts, rows * ~is_rare, bags.counts * ~is_rare).sum(self.weights)
-        cells = bags.owners[:, None] * classes + self.rare_classes[rare]
-        values = self.rare_weights.index_select(0, rare) * (bags.counts * is_rare)[:, None]
+        seen = self.rare_classes[rare]
+        cells = bags.owners[:, None] * classes + seen.clamp(min=0)
+        counts = (bags.counts * is_rare)[:, None] * (seen >= 0)
+        values = self.rare_weights.index_select(0, rare) * counts
         return logits.flatten().index_add(0, cells.flatten(), values.flatten()).view_as(logits)
 
     @torch.no_grad()
@@ -101,7 +104,6 @@ class MaxEntClassifier(Classifier):
         return self.logits(bags.tensors().to(self.weights.device)).numpy(force=True)
 
     def _find_rare_classes(self, bags: TensorBags, labels: Tensor) -> None:
-        """An n-gram that was seen with fewer classes repeats them."""
         common, classes = self.weights.shape
         self.rows = bags.items.bincount().argsort(descending=True, stable=True).argsort()
         rare = self.rows[bags.items] - common
@@ -110,5 +112,6 @@ class MaxEntClassifier(Classifier):
         )
         ngrams, seen = np.divmod(pairs[np.lexsort((-counts, pairs // classes))], classes)
         _, firsts, sizes = np.unique(ngrams, return_index=True, return_counts=True)
-        places = firsts[:, None] + np.arange(CLASSES_OF_A_RARE_NGRAM) % sizes[:, None]
-        self.rare_classes = torch.from_numpy(seen[places])
+        slots, sizes = np.arange(CLASSES_OF_A_RARE_NGRAM), sizes[:, None]
+        found = np.where(slots < sizes, seen[firsts[:, None] + slots % sizes], -1)
+        self.rare_classes = torch.from_numpy(found)

@@ -16,6 +16,7 @@ from suc_torch.classifiers.linear import LinearClassifier
 from suc_torch.compiled import compiled
 from suc_torch.data.bags import Bags, Counts, Items, Starts
 from suc_torch.lm.trie import Indices
+from suc_torch.sharing import shared
 
 # A feature's weights for one block fill one cache line.
 BLOCK = 16
@@ -35,7 +36,7 @@ def fit_svm(
     """Minimise |w|²/2 + Σ cost × max(0, 1 - margin)² for each class."""
     solve = partial(_fit_block, rows, labels, costs, features, classes)
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        blocks = list(pool.map(solve, range(0, classes, BLOCK)))
+        blocks = shared(lambda firsts: list(pool.map(solve, firsts)), range(0, classes, BLOCK))
     return LinearClassifier(_with_full_rows(hstack(blocks, format="csr")), classes)
 
 

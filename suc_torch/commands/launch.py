@@ -41,6 +41,7 @@ TEXT_KEYS = (
 )
 # Groups that take keys which no config file lists.
 OPEN_GROUPS = ("trainer.", "data.columns.", "features.")
+SWEEP_FLAGS = frozenset({"-m", "--multirun"})
 
 OmegaConf.register_new_resolver("user_cache_dir", lambda: platformdirs.user_cache_dir("suc-torch"))
 OmegaConf.register_new_resolver("product", lambda *factors: math.prod(factors))
@@ -50,12 +51,13 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     """Call `run` in the module of that name, with the config of that name."""
     # PyTorch's switch for huge pages, which halves the cost of a large gradient on Linux.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    typed = sys.argv
-    sweeping = not {"-m", "--multirun"}.isdisjoint(arguments)
+    typed, sweeping = sys.argv, not SWEEP_FLAGS.isdisjoint(arguments)
 
     @hydra.main(version_base="1.3", config_path="pkg://suc_torch.configs", config_name=command)
     def task(config: DictConfig) -> None:
-        sys.argv = typed  # Lightning starts its other processes from it.
+        # Lightning starts its other processes from this, with more overrides at the end.
+        flags_first = sorted(arguments, key=lambda each: each not in SWEEP_FLAGS)
+        sys.argv = [*typed[: max(1, len(typed) - len(arguments))], *flags_first]
         with _reporting_faults():
             for key in sorted(OmegaConf.missing_keys(config)):
                 raise InputError(f"{key}=... is required; see `suc {command} --help`")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from suc_torch.commands.options import DataOptions, ModelOptions
+from suc_torch.data.audio import Audio
 from suc_torch.data.manifest import BadRow, read_input
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, each_or_fault, raise_faults
@@ -31,7 +32,9 @@ def answer_rows(
 ) -> None:
     """A bad row gets an `error` line, and the others still get their answers."""
     entries = read_input(options.input, options.data.columns, options.channel)
-    has_audio = any(isinstance(entry, Utterance) and entry.audio for entry in entries)
+    has_audio = any(
+        isinstance(entry, Utterance) and isinstance(entry.source, Audio) for entry in entries
+    )
     # A network that cannot be loaded is no fault of each row.
     (model.features if isinstance(model, Rescorer) else model.discriminant.features).check()
     if has_audio and isinstance(model, Model):

@@ -13,6 +13,7 @@ from suc_torch.data.utterance import Utterance
 DEV_SHARE = 0.15
 MAX_DEV_SIZE = 3000
 MIN_SPEAKERS_TO_KEEP_APART = 4
+MAX_SPEAKER_SHARE = 2 / 3
 
 
 class Corpus(NamedTuple):
@@ -74,9 +75,9 @@ def split_off_dev(
 def speaker_folds(
     utterances: Sequence[Utterance], count: int, seed: int
 ) -> list[NDArray[np.int64]]:
-    """The rows of up to `count` folds of like size, with no speaker in two, if there are two."""
+    """The rows of up to `count` folds of like size, with no speaker in two unless one has most."""
     groups = _by_speaker(utterances)
-    if len(groups) < 2:
+    if max(map(len, groups), default=0) > MAX_SPEAKER_SHARE * len(utterances):
         groups = [[index] for index in range(len(utterances))]
     random.Random(seed).shuffle(groups)
     folds: list[list[int]] = [[] for _ in range(count)]

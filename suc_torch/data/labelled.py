@@ -14,7 +14,7 @@ from suc_torch.data.tables import Columns
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, raise_faults
 from suc_torch.progress import track
-from suc_torch.sharing import shared
+from suc_torch.sharing import gathered, shared
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,9 @@ def checked(
 ) -> dict[str, list[Utterance]]:
     """Open each row's file and keep its digest. Raise the faults, and warn of likely ones."""
     faults = list(earlier_faults)
+    sizes = [len(rows) for rows in splits.values()]
+    if any(other != sizes for other in gathered(sizes)):
+        raise_faults([*faults, InputError("every node must see the same data")])
     opened: dict[str, list[Utterance]] = {split: [] for split in splits}
     for split, rows in splits.items():
         for row, result in zip(rows, shared(partial(_fingerprints, split), rows), strict=True):

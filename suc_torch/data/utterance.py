@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from suc_torch.caching import StoredArray
 from suc_torch.data.audio import Audio, Waveform
 from suc_torch.data.emissions import Emissions
 from suc_torch.errors import located
@@ -30,6 +31,12 @@ class Hypothesis(NamedTuple):
 
 
 NBest = list[Hypothesis]
+States = NDArray[np.float32] | StoredArray
+
+
+def or_silence(nbest: NBest | None) -> NBest:
+    """An empty list means that nothing was said."""
+    return nbest or [Hypothesis("")]
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Utterance:
     audio: Audio | None = None
     emissions: Emissions | None = None
     nbest: NBest | None = None
-    states: NDArray[np.float32] | None = field(default=None, compare=False)
+    states: States | None = field(default=None, compare=False)
     has_letters: bool | None = None
     context: str | None = None
     speaker: str | None = None

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy.stats import binomtest
 
 RESAMPLES = 10_000
-MIN_SPEAKERS = 10
+# With fewer, no result could reach the levels that a choice among many features needs.
+MIN_SPEAKERS = 12
 # Past this many distinct differences, the resampled sums are as good as normal.
 MAX_DISTINCT = 200
 
@@ -33,11 +34,12 @@ def bootstrap_p_value(
 ) -> float:
     """The two-sided paired bootstrap test that each utterance's difference is 0 on average.
 
-    A speaker's errors go together, so whole speakers are resampled where there are enough.
+    A speaker's errors go together, so whole speakers are resampled where enough differ.
     """
-    if None not in speakers and len(set(speakers)) >= MIN_SPEAKERS:
+    if None not in speakers:
         numbers = np.unique(np.array(speakers), return_inverse=True)[1]
-        differences = np.bincount(numbers, differences).astype(np.float64)
+        if np.count_nonzero(by_speaker := np.bincount(numbers, differences)) >= MIN_SPEAKERS:
+            differences = by_speaker.astype(np.float64)
     if not differences.any():
         return 1.0
     total, random = differences.sum(), np.random.default_rng(0)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.data.utterance import NBest, Utterance, or_silence
 from suc_torch.evaluation.significance import bootstrap_p_value
 from suc_torch.model.ragged import Ragged
 from suc_torch.model.rescorer import Rescorer, hypotheses_of
@@ -22,7 +22,7 @@ def percent(count: float, total: float) -> float | None:
 
 def word_errors(reference: list[str], nbest: NBest, normalise: Normalise) -> Iterator[int]:
     """Those of each hypothesis, given the normalised words of the transcript."""
-    for hypothesis in nbest or [Hypothesis("")]:
+    for hypothesis in or_silence(nbest):
         yield Levenshtein.distance(reference, normalise(hypothesis.text).split())
 
 
@@ -55,7 +55,7 @@ class RescoringJudge:
         self.errors = hypothesis_errors(utterances, normalise)
         self.ragged = Ragged.of_sizes(len(hypotheses_of(each)) for each in utterances)
         self.baseline = self.errors[self.ragged.firsts]
-        self._words = sum(len(normalise(each.text or "").split()) for each in utterances)
+        self.words = sum(len(normalise(each.text or "").split()) for each in utterances)
         self._speakers = [each.speaker for each in utterances]
 
     def scores(self, errors: Errors) -> dict[str, Any]:
@@ -64,9 +64,9 @@ class RescoringJudge:
         p_value = bootstrap_p_value(errors - self.baseline, self._speakers)
         return {
             "utterances": len(errors),
-            "wer": percent(errors.sum(), self._words),
-            "baseline_wer": percent(self.baseline.sum(), self._words),
-            "oracle_wer": percent(closest.sum(), self._words),
+            "wer": percent(errors.sum(), self.words),
+            "baseline_wer": percent(self.baseline.sum(), self.words),
+            "oracle_wer": percent(closest.sum(), self.words),
             "p_value": p_value if len(errors) else None,
         }
 

@@ -1,6 +1,7 @@
 """The discriminant D(C, W; X), and the decision rule."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Literal
 
@@ -84,15 +85,15 @@ class Discriminant(nn.Module):
         """Scale the sentence features, so that one step size suits them all."""
         lists = CleanLists.of(lists)
         if self.features.names:
-            self.feature_spreads.copy_(torch.from_numpy(lists.ragged.spreads(self._measure(lists))))
+            spreads = list(map(lists.ragged.spread, self._measure(lists).T))
+            self.feature_spreads.copy_(torch.tensor(spreads))
 
     def encode(self, lists: Sequence[CleanList]) -> EncodedLists:
         """Count the n-grams of each hypothesis."""
         lists = CleanLists.of(lists)
         (texts, chosen), (prompts, prompt_numbers) = lists.texts, lists.prompts
         ngrams, contexts = self.lm.count(texts)
-        initial_lm = ngrams.sum(self.initial_log_probs.numpy(force=True))
-        initial_lm += contexts.sum(self.initial_backoffs.numpy(force=True))
+        initial_lm = ngrams.sum(self._initial_arrays[0]) + contexts.sum(self._initial_arrays[1])
         starts = texts.words.starts
         of_texts = [
             -initial_lm,
@@ -131,6 +132,11 @@ class Discriminant(nn.Module):
         evidence = evidence.masked_fill(batch.is_padding, -torch.inf)
         return self.classifier(batch.given, evidence.softmax(dim=1)) + evidence[..., None]
 
+    @cached_property
+    def _initial_arrays(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Fetched from the device once."""
+        return self.initial_log_probs.numpy(force=True), self.initial_backoffs.numpy(force=True)
+
     def _measure(self, lists: CleanLists) -> NDArray[np.float32]:
         """Returns: (hypotheses, features), each less that of its list's first hypothesis."""
         values = self.features(
@@ -168,9 +174,10 @@ def pair_positions(discriminants: Tensor, labels: Tensor) -> tuple[Tensor, Tenso
     left = discriminants.detach().clone()
     hypothesis, label = left[rows, :, labels].argmax(dim=1), labels
     chosen, found = [hypothesis * classes + label], [torch.ones_like(labels, dtype=torch.bool)]
+    taken = left.new_full((), -torch.inf)  # A plain number would make a GPU wait for its copy.
     for _ in range(min(hypotheses, classes) - 1):
-        left[rows, hypothesis] = -torch.inf
-        left[rows, :, label] = -torch.inf
+        left[rows, hypothesis] = taken
+        left[rows, :, label] = taken
         best, position = left.flatten(1).max(dim=1)
         hypothesis, label = position // classes, position % classes
         chosen.append(position)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suc_torch.data.sentences import Sentences, numbered
-from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.data.utterance import NBest, States, Utterance, or_silence
 from suc_torch.lm.trie import Indices
 from suc_torch.model.ragged import Ragged
 
@@ -42,7 +42,7 @@ class CleanList(NamedTuple):
     totals: list[float]
     acoustic: list[float]
     prompt: str
-    states: NDArray[np.float32] | None
+    states: States | None
     has_letters: bool | None = None
     lm_terms: NDArray[np.float64] | None = None
 
@@ -78,8 +78,8 @@ class CleanLists(tuple[CleanList, ...]):
 def clean(
     utterance: Utterance, normalise: Callable[[str], str], limit: int | None = None
 ) -> CleanList:
-    """Take the best `limit` readings of the utterance's `nbest`. An empty list means silence."""
-    nbest = utterance.nbest or [Hypothesis("")]
+    """Take the best `limit` readings of the utterance's `nbest`."""
+    nbest = or_silence(utterance.nbest)
     totals = total_scores(nbest)
     best: dict[str, int] = {}
     for index in sorted(range(len(nbest)), key=totals.__getitem__, reverse=True):

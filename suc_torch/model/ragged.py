@@ -56,14 +56,13 @@ class Ragged:
         offsets = values - values[self.firsts][self.owners]
         return offsets - self.mean(offsets)[self.owners]
 
-    def spreads(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
-        """Each column's standard deviation within the lists where it varies; 1 if there is none.
+    def spread(self, values: NDArray[np.floating]) -> float:
+        """The median standard deviation of the lists within which they vary; 1 if there is none.
 
         Counting the other lists would magnify a rare feature, and so shield it from a penalty.
         """
-        variances = self.mean(self.centred(values) ** 2)
-        varying = (variances > 0).sum(axis=0)
-        return np.where(varying, np.sqrt(variances.sum(axis=0) / varying.clip(min=1)), 1.0)
+        deviations = np.sqrt(self.mean(self.centred(values) ** 2))
+        return float(np.median(deviations[deviations > 0])) if deviations.any() else 1.0
 
     def argmax(self, scores: NDArray[np.floating]) -> Indices:
         """The row of each list's highest score; of equals, the first."""

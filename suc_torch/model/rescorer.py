@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from suc_torch.data.fields import parse_nbest
 from suc_torch.data.text import Normaliser, count_words
 from suc_torch.data.transcribed import NEEDS_LISTS
-from suc_torch.data.utterance import Hypothesis, NBest, Utterance
+from suc_torch.data.utterance import Hypothesis, NBest, Utterance, or_silence
 from suc_torch.errors import InputError
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.trie import Indices
@@ -20,8 +20,8 @@ from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.model.lists import relative_scores, total_scores
 from suc_torch.model.ragged import Ragged
 
-RECOGNISER_TERMS = ("score", "am_score", "lm_score", "words")
-NGRAM = "ngram"
+RECOGNISER_TERMS: Sequence[str] = ("score", "am_score", "lm_score", "words")
+RECOGNISER, NGRAM = "recogniser", "ngram"
 
 
 class Measured(NamedTuple):
@@ -49,6 +49,7 @@ class Rescorer(nn.Module):
 
     Attributes:
         weights: One for each of `names`.
+        columns: Which of those each family has.
     """
 
     def __init__(
@@ -56,10 +57,17 @@ class Rescorer(nn.Module):
     ) -> None:
         super().__init__()
         self.normalise, self.features, self.lm = normalise, features, lm
-        self.names = [*RECOGNISER_TERMS, *[NGRAM] * (lm is not None), *features.names]
-        if len(set(self.names)) < len(self.names):
-            taken = max(self.names, key=self.names.count)
-            raise InputError(f"features.{taken}: a built-in feature has that name; choose another")
+        families = [(RECOGNISER, RECOGNISER_TERMS), *[(NGRAM, [NGRAM])] * (lm is not None)]
+        families += [(name, family.names) for name, family in features.families.items()]
+        self.names: list[str] = []
+        self.columns: dict[str, range] = {}
+        for family, names in families:
+            if family in self.columns or not set(names).isdisjoint(self.names):
+                raise InputError(
+                    f"features.{family}: a built-in feature has that name; choose another"
+                )
+            self.columns[family] = range(len(self.names), len(self.names) + len(names))
+            self.names += names
         self.weights = nn.Parameter(torch.zeros(len(self.names), dtype=torch.float64))
 
     def to(self, device: str | torch.device) -> Self:  # type: ignore[override]
@@ -96,15 +104,16 @@ class Rescorer(nn.Module):
         columns.append(list(map(count_words, texts)))
         if self.lm:
             columns.append(self.lm.score(texts))
-        values = np.column_stack([*columns, self.features(texts, originals)]).astype(np.float32)
+        values = np.hstack(
+            [np.column_stack(columns), self.features(texts, originals)], dtype=np.float32
+        )
         return Measured(texts, values, Ragged.of_sizes(map(len, lists)))
 
 
 def hypotheses_of(utterance: Utterance) -> NBest:
-    """An empty list means silence."""
     if utterance.nbest is None:
         raise InputError(f"{utterance.origin or utterance.id}: {NEEDS_LISTS}")
-    return utterance.nbest or [Hypothesis("")]
+    return or_silence(utterance.nbest)
 
 
 def _recogniser_scores(nbest: NBest) -> NDArray[np.float64]:

@@ -31,8 +31,12 @@ class TuningLists:
         cls, values: NDArray[np.floating], errors: Floats, ragged: Ragged
     ) -> tuple[Self, Floats]:
         """From (H, features) values. Also returns what each feature was divided by."""
-        spreads = ragged.spreads(values)
-        return cls((ragged.centred(values) / spreads).T.copy(), errors, ragged), spreads
+        columns, spreads = np.empty(values.shape[::-1]), np.empty(values.shape[1])
+        for number, column in enumerate(columns):  # One at a time, to save memory.
+            column[:] = values[:, number]
+            spreads[number] = ragged.spread(column)
+            column[:] = ragged.centred(column) / spreads[number]
+        return cls(columns, errors, ragged), spreads
 
     def with_features(self, features: Sequence[int]) -> Self:
         return type(self)(self.values[features], self.errors, self.ragged)

@@ -11,10 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from suc_torch.errors import InputError
 from suc_torch.rescoring.lists import Floats, TuningLists
 
 # Ranks past these would weigh less than 1% of the first.
 RANK_WEIGHTS = np.geomspace(1, 1 / 64, 4)
+# Following every rank along a line costs the cube of a list's length.
+MAX_RANKED = 50
 
 
 class RankObjective(NamedTuple):
@@ -90,7 +93,11 @@ def regression(lists: TuningLists) -> SmoothObjective:
 
 
 def _ranks_from_bottom(lists: TuningLists) -> Floats:
-    return np.arange(lists.ragged.sizes.max(), 0.0, -1)
+    if (longest := lists.ragged.sizes.max()) > MAX_RANKED:
+        raise InputError(
+            f"this objective takes lists of up to {MAX_RANKED} hypotheses, not {longest}"
+        )
+    return np.arange(longest, 0.0, -1)
 
 
 Objective = Callable[[TuningLists], RankObjective | SmoothObjective]

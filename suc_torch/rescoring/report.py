@@ -51,7 +51,10 @@ def verdict(metrics: Mapping[str, Any]) -> str:
 
 
 def _measured_splits(metrics: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: metrics[key] for key, name in SPLITS.items() if metrics[key]["utterances"]}
+    names = SPLITS | (
+        {"cross_validation": "The best try, turned down"} if metrics["kept_baseline"] else {}
+    )
+    return {name: metrics[key] for key, name in names.items() if metrics[key]["utterances"]}
 
 
 def _weights_by_start(weights: Sequence[Any]) -> Figure | None:

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from suc_torch.data.corpus import Corpus
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
 from suc_torch.evaluation.metrics import speech_note
 from suc_torch.evaluation.word_errors import RescoringJudge, evaluate_rescorer
 from suc_torch.files import write_json, write_json_lines
-from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.model.rescorer import Measured, Rescorer
 from suc_torch.model.storage import save
@@ -22,6 +20,7 @@ from suc_torch.rescoring.hunting import hunt
 from suc_torch.rescoring.lists import Floats
 from suc_torch.rescoring.report import write_report
 from suc_torch.rescoring.settings import RescoreSettings
+from suc_torch.rescoring.transcripts import TranscriptLM, warn_of_overlap
 from suc_torch.rescoring.tuning import Tuned, tune
 from suc_torch.training.folder import RunFolder
 
@@ -36,24 +35,29 @@ def rescore(
     device: torch.device,
 ) -> dict[str, Any]:
     """Tune on `dev` alone. Returns the contents of `metrics.json`."""
-    if len(dev) < 2:
-        raise InputError("cross-validation needs two dev lists or more")
     normalise = Normaliser(settings.language)
+    judge = RescoringJudge(dev, normalise)
+    if len(dev) < 2 or not judge.words:
+        raise InputError("cross-validation needs two dev lists or more, and words in their text")
+    warn_of_overlap(dev, test)
+    (lm, lines), transcripts = settings.lm.read(), None
+    if settings.lm.order and not lm:
+        transcripts = TranscriptLM.of(dev, test, lines, normalise, settings.lm.order)
+    elif lines:
+        raise InputError("lm.text needs an lm.order")
     features = SentenceFeatures(settings.features, settings.language, cache_dir=settings.cache_dir)
-    lm, lm_text = _language_model(dev, test, normalise, settings)
-    untuned = Rescorer(normalise, features, lm).to(device)
+    untuned = Rescorer(normalise, features, transcripts.whole() if transcripts else lm).to(device)
     features.check()
 
     log.info("Measuring %d features of %d lists", len(untuned.names), len(dev))
-    measured, judge = untuned.measure(dev), RescoringJudge(dev, normalise)
-    tuned = tune(untuned, dev, measured, judge, lm_text, settings)
-    model = tuned.model.to(device)
-    test_scores, rows = evaluate_rescorer(model, test)
-    metrics = {**speech_note(dev + test), **_account(tuned, judge), "test": test_scores}
+    measured = untuned.measure(dev)
     hunted = _hunt(untuned, dev, measured)
+    tuned = tune(untuned, dev, measured, judge, transcripts, settings)
+    scores, predictions = evaluate_rescorer(tuned.model, test)
+    metrics = {**speech_note(dev + test), **_account(tuned, judge), "test": scores}
 
-    save(model, folder.model)
-    write_json_lines(folder.path / "predictions.jsonl", rows or evaluate_rescorer(model, dev)[1])
+    save(tuned.model, folder.model)
+    write_json_lines(folder.path / "predictions.jsonl", predictions)
     write_json_lines(folder.path / "features.jsonl", hunted)
     write_report(folder.path / "report.html", metrics, hunted)
     folder.write_config(folder.path)
@@ -61,28 +65,11 @@ def rescore(
     return metrics
 
 
-def _language_model(
-    dev: list[Utterance], test: list[Utterance], normalise: Normaliser, settings: RescoreSettings
-) -> tuple[NgramLM | None, list[str] | None]:
-    """The LM; and if it holds dev's references, the rest of its text."""
-    lm, lines = settings.lm.read()
-    text = list(map(normalise, lines))
-    if Corpus([], dev, test).dev_holds_test:
-        log.warning("warning: dev and test are much the same rows, so test is not held out")
-        references = []
-    else:
-        references = [normalise(each.text or "") for each in dev]
-    if lm or not settings.lm.order or not (references or text):
-        return lm, None
-    return NgramLM.estimate(references + text, settings.lm.order), text if references else None
-
-
 def _hunt(model: Rescorer, dev: Sequence[Utterance], measured: Measured) -> list[dict[str, Any]]:
-    names = model.features.names
     transcripts = [each.text or "" for each in dev]
     references = model.features(list(map(model.normalise, transcripts)), transcripts)
-    hypotheses = measured.values[:, len(model.names) - len(names) :]
-    return hunt(dev, names, references, hypotheses, measured.ragged)
+    columns = [column for family in model.features.families for column in model.columns[family]]
+    return hunt(dev, model.features.names, references, measured.values[:, columns], measured.ragged)
 
 
 def _account(tuned: Tuned, judge: RescoringJudge) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class Solution(NamedTuple):
 def search(
     lists: TuningLists, objective: Objective, penalty: float, starts: int = 1, seed: int = 0
 ) -> list[Solution]:
-    """A solution from each start, the best first.
+    """A solution from each start.
 
     The first start weighs only the first feature, which is the recogniser's score. For Powell's
     method it is then moved down the smooth expected errors, past most of the local minima.
@@ -46,10 +46,8 @@ def search(
     if isinstance(bound, RankObjective):
         points[0] = lbfgs(lists, expected_errors(lists), penalty, points[0], WARM_UP_STEPS).weights
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            solutions = list(pool.map(partial(powell, lists, bound, penalty), points))
-    else:
-        solutions = [lbfgs(lists, bound, penalty, point) for point in points]
-    return sorted(solutions, key=lambda solution: solution.value)
+            return list(pool.map(partial(powell, lists, bound, penalty), points))
+    return [lbfgs(lists, bound, penalty, point) for point in points]
 
 
 def powell(lists: TuningLists, objective: RankObjective, penalty: float, start: Floats) -> Solution:

@@ -9,15 +9,14 @@ import torch
 from suc_torch.data.corpus import speaker_folds
 from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.word_errors import RescoringJudge
-from suc_torch.lm.trie import Indices
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
-from suc_torch.model.rescorer import NGRAM, RECOGNISER_TERMS, Measured, Rescorer
+from suc_torch.model.rescorer import NGRAM, Measured, Rescorer
 from suc_torch.rescoring.lists import Floats, TuningLists
 from suc_torch.rescoring.objectives import OBJECTIVES
 from suc_torch.rescoring.search import search
-from suc_torch.rescoring.selection import RECOGNISER, CrossValidation, Trial
+from suc_torch.rescoring.selection import CrossValidation, Trial
 from suc_torch.rescoring.settings import RescoreSettings
-from suc_torch.training.folds import held_out_lms
+from suc_torch.rescoring.transcripts import TranscriptLM
 
 FOLDS = 5
 SIGNIFICANCE = 0.05
@@ -44,25 +43,22 @@ def tune(
     dev: Sequence[Utterance],
     measured: Measured,
     judge: RescoringJudge,
-    lm_text: Sequence[str] | None,
+    transcripts: TranscriptLM | None,
     settings: RescoreSettings,
 ) -> Tuned:
     """Choose among the features of an untuned `model`, and weigh them.
 
     Args:
         measured: The model's measurements of `dev`.
-        lm_text: If the model's LM was estimated from dev's references, the rest of its text.
+        transcripts: Where the model's LM came from, unless that was a file.
     """
-    folds, ragged = speaker_folds(dev, FOLDS, settings.seed), measured.ragged
-    values = measured.values.astype(np.float64)
-    if model.lm and lm_text is not None:
-        references = [model.normalise(each.text or "") for each in dev]
-        values[:, model.names.index(NGRAM)] = _held_out_lm_scores(
-            measured, references, folds, lm_text, model.lm.order
-        )
+    folds, (_, values, ragged) = speaker_folds(dev, FOLDS, settings.seed), measured
+    if transcripts:  # An LM that has seen a list's transcript would look far better than it is.
+        values = values.copy()
+        values[:, model.names.index(NGRAM)] = transcripts.held_out_scores(measured, folds)
     lists, spreads = TuningLists.standardised(values, judge.errors, ragged)
     objective = OBJECTIVES[settings.objective]
-    validation = CrossValidation(lists, _columns(model, lists), folds, objective)
+    validation = CrossValidation(lists, _useful_columns(model, lists), folds, objective)
     trials = (
         validation.select() if settings.select else [validation.trial([*validation.columns], 0)]
     )
@@ -76,6 +72,8 @@ def tune(
     found = search(
         lists.with_features(features), objective, penalty, settings.starts, settings.seed
     )
+    if not settings.select:  # Otherwise the first start is the one that was cross-validated.
+        found.sort(key=lambda solution: solution.value)
     solutions = np.zeros((len(found), len(model.names)))
     solutions[:, features] = [solution.weights for solution in found]
     tuned = Rescorer(
@@ -87,29 +85,10 @@ def tune(
     return Tuned(tuned, trials, solutions[:, kept], tuning_errors)
 
 
-def _held_out_lm_scores(
-    measured: Measured,
-    references: Sequence[str],
-    folds: Sequence[Indices],
-    lm_text: Sequence[str],
-    order: int,
-) -> Floats:
-    """An LM that has seen a list's reference would look far better than it is."""
-    scores = np.zeros(len(measured.texts))
-    for held, lm in held_out_lms(references, lm_text, folds, order):
-        rows = measured.ragged.take(held)[1]
-        scores[rows] = lm.score([measured.texts[row] for row in rows.tolist()])
-    return scores
-
-
-def _columns(model: Rescorer, lists: TuningLists) -> dict[str, list[int]]:
+def _useful_columns(model: Rescorer, lists: TuningLists) -> dict[str, list[int]]:
     """Each family's features that tell some hypotheses apart. The first always stays."""
-    names = {RECOGNISER: RECOGNISER_TERMS, **({NGRAM: [NGRAM]} if model.lm else {})}
-    names |= {name: family.names for name, family in model.features.families.items()}
-    useful, columns, start = {0, *np.flatnonzero(lists.values.any(axis=1)).tolist()}, {}, 0
-    for family, members in names.items():
-        columns[family] = [n for n in range(start, start + len(members)) if n in useful]
-        start += len(members)
+    useful = {0, *np.flatnonzero(lists.values.any(axis=1)).tolist()}
+    columns = {family: sorted(useful.intersection(each)) for family, each in model.columns.items()}
     return {family: members for family, members in columns.items() if members}
 
 

@@ -49,13 +49,17 @@ def fit_acoustic_expert(examples: Examples, ridge: float, classes: int) -> Acous
     if not heard:
         return None
     states, labels = list(heard.values()), examples.labels[list(heard)]
-    mean = sum(states, np.zeros(len(states[0]))) / len(states)
-    covariance, class_sums = np.zeros((len(mean),) * 2), np.zeros((classes, len(mean)))
+    # Sums about the first row, which is near enough to the mean to keep them exact.
+    origin = np.asarray(states[0], np.float64)
+    covariance, class_sums = np.zeros((len(origin),) * 2), np.zeros((classes, len(origin)))
     for start in range(0, len(states), STATES_AT_ONCE):
-        centred = np.stack(states[start : start + STATES_AT_ONCE]) - mean
-        covariance += centred.T @ centred
-        np.add.at(class_sums, labels[start : start + STATES_AT_ONCE], centred)
-    squared_scales = len(mean) * (np.sqrt(covariance.diagonal() / len(states)) + 1e-6) ** 2
+        offsets = np.stack(states[start : start + STATES_AT_ONCE]) - origin
+        covariance += offsets.T @ offsets
+        np.add.at(class_sums, labels[start : start + STATES_AT_ONCE], offsets)
+    sizes, shift = np.bincount(labels, minlength=classes), class_sums.sum(axis=0) / len(states)
+    covariance -= len(states) * np.outer(shift, shift)
+    class_sums -= np.outer(sizes, shift)
+    squared_scales = len(origin) * (covariance.diagonal() / len(states) + 1e-10)
     weights = cho_solve(cho_factor(covariance + np.diag(ridge * squared_scales)), 2 * class_sums.T)
-    biases = 2 * np.bincount(labels, minlength=classes) / len(labels) - 1 - mean @ weights
+    biases = 2 * sizes / len(labels) - 1 - (origin + shift) @ weights
     return AcousticExpert(np.vstack([weights, biases]).astype(np.float32))

@@ -1,5 +1,6 @@
 """The LightningModule."""
 
+from functools import partial
 from typing import Any
 
 import pytorch_lightning as pl
@@ -31,7 +32,10 @@ class JointTraining(pl.LightningModule):
                 groups += self.discriminant.classifier.parameter_groups(size)
             else:
                 groups.append({"params": self._parameters_of(part), "lr": size})
-        return self.recipe.optimizer([group | {"peak_lr": group["lr"]} for group in groups])
+        make = self.recipe.optimizer
+        if self.trainer.gradient_clip_val and getattr(make, "keywords", {}).get("fused"):
+            make = partial(make, fused=False)  # Lightning cannot clip for it in mixed precision.
+        return make([group | {"peak_lr": group["lr"]} for group in groups])
 
     @torch.no_grad()
     def on_train_epoch_start(self) -> None:

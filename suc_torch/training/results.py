@@ -17,8 +17,7 @@ from suc_torch.files import replacing, write_json, write_json_lines
 from suc_torch.model.model import Model
 from suc_torch.model.storage import save
 from suc_torch.training.baselines import Baseline
-from suc_torch.training.diagnosis import moved_ngrams, suspect_labels
-from suc_torch.training.examples import Examples
+from suc_torch.training.diagnosis import moved_ngrams
 from suc_torch.training.folder import RunFolder
 from suc_torch.training.selection import DevSelection
 
@@ -28,17 +27,17 @@ class Outcome(NamedTuple):
 
     model: Model
     corpus: Corpus
-    train: Examples
     dev: Evaluation
     test: Evaluation
     baselines: dict[str, Baseline]
     selection: DevSelection
+    suspects: list[dict[str, Any]]
 
 
 def write_results(
     outcome: Outcome, target_precision: float | None, folder: RunFolder, board: TensorBoardLogger
 ) -> dict[str, Any]:
-    model, corpus, train, dev, test, baselines, selection = outcome
+    model, corpus, dev, test, baselines, selection, suspects = outcome
     rejection = None
     if target_precision is not None:
         rejection = require_precision(model, target_precision)
@@ -60,10 +59,7 @@ def write_results(
     }
     split, shown = ("test", test) if corpus.test else ("dev", dev)
     write_json_lines(folder.path / "predictions.jsonl", shown.rows())
-    found = {
-        "suspects": suspect_labels(corpus.train, train, model.labels),
-        "moved": moved_ngrams(model),
-    }
+    found = {"suspects": suspects, "moved": moved_ngrams(model)}
     write_report(folder.path / "report.html", model, metrics, split, shown, **found)
     _keep_synthetic_speech(corpus.test, folder)
     _show_on_board(board, {"dev": dev, "test": test}, folder, selection.best_iteration)

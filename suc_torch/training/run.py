@@ -11,6 +11,7 @@ from suc_torch.errors import InputError
 from suc_torch.sharing import gathered
 from suc_torch.training.baselines import run_baselines
 from suc_torch.training.datamodule import NBestDataModule
+from suc_torch.training.diagnosis import suspect_labels
 from suc_torch.training.experts import fit_acoustic_expert, fit_list_expert, list_features
 from suc_torch.training.folder import RunFolder
 from suc_torch.training.held_out import HeldOutSets
@@ -75,7 +76,8 @@ def train(
         model.acoustic_expert = fit_acoustic_expert(
             examples, start.experts.ridge, len(model.labels)
         )
-    outcome = Outcome(model, corpus, start.train, dev, held_out.test(), baselines, selection)
+    suspects = suspect_labels(corpus.train, start.train, model.labels)
+    outcome = Outcome(model, corpus, dev, held_out.test(), baselines, selection, suspects)
     if not trainer.is_global_zero:
         return None
     return write_results(outcome, settings.target_precision, folder, board)

@@ -144,6 +144,8 @@ def _classifier(
     features: ListFeatures,
 ) -> Classifier:
     choice, classes = settings.classifier, len(inputs.corpus.labels)
+    # Loading a network draws random numbers, and whether one was loaded depends on the caches.
+    torch.manual_seed(settings.seed)
     if isinstance(choice, MaxEntSettings):
         labels = torch.from_numpy(train.labels)
         return MaxEntClassifier.fit(sentences, labels, classes, choice.order, choice.variance)

@@ -1,6 +1,7 @@
 """Lightning's Trainer, and the processes that it runs on."""
 
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,19 +45,27 @@ def make_trainer(
 def start_processes(trainer: pl.Trainer) -> None:
     """Lightning would wait until `fit`, but the stages before that are shared out too."""
     strategy = trainer.strategy
+    if (started := _processes_started()) not in (1, trainer.world_size):
+        raise InputError(
+            f"{started} processes are running, but trainer.devices × trainer.num_nodes is "
+            f"{trainer.world_size}; set those, or under srun, trainer=slurm"
+        )
     if isinstance(strategy, SingleDeviceStrategy):
         return
     launcher = strategy.launcher
-    is_script = launcher is None or isinstance(launcher, _SubprocessScriptLauncher)
-    if type(strategy) is not DDPStrategy or not is_script:
+    if type(strategy) is not DDPStrategy or not isinstance(launcher, _SubprocessScriptLauncher):
         raise InputError("trainer.strategy must be auto or ddp")
     with trainer_faults(ValueError):
-        if launcher:
-            launcher.launch(strategy.setup_environment, trainer=trainer)
-        else:  # torchrun or SLURM has started them.
-            strategy.setup_environment()
+        launcher.launch(strategy.setup_environment, trainer=trainer)
     if not trainer.is_global_zero:
         logging.getLogger("suc_torch").setLevel(logging.ERROR)
+
+
+def _processes_started() -> int:
+    """By torchrun or srun, or by Lightning for an earlier job of a sweep."""
+    if "LOCAL_RANK" in os.environ:
+        return int(os.environ.get("WORLD_SIZE", 1))
+    return int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
 
 
 @contextmanager

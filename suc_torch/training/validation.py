@@ -70,6 +70,7 @@ class _Validation:
         others = train.take(np.delete(np.arange(len(train.labels)), rows))
         # The whole training set has every class, so the errors on a missing one would mislead.
         known = rows[np.isin(train.labels[rows], others.labels)]
+        known = known[:: 1 + len(known) // (2 * ENOUGH_ROWS)]  # More would only cost memory.
         self.splits.append(_Split(others, list_features(others), train.take(known)))
 
     def try_sharpness(self, sharpness: float) -> _Trial:

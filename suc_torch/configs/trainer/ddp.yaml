@@ -1,4 +1,4 @@
-# Every GPU of this machine. With torchrun on several, add trainer.num_nodes.
+# Every GPU of this machine.
 defaults:
   - default
 

@@ -24,6 +24,7 @@ from suc_torch.pretrained import Checkpoint
 # Attention costs the square of a tree's size, and each new tree repeats a prefix.
 TREE_SIZE = 256
 MAX_TOKENS = 1024
+ATTENTION_WINDOWS = ("window_size", "sliding_window")
 ROUNDING_ERROR = 0.01
 _FIRST_PERSON = re.compile(r"\bi\b")
 
@@ -38,14 +39,17 @@ class PrefixTree:
     sentences: list[Tokens] = field(default_factory=list)
     paths: list[list[int]] = field(default_factory=list)
 
-    def add(self, sentence: Tokens) -> None:
-        """Sentences must come in sorted order, so that the last shares the most with this one."""
-        read = sentence[:-1]  # The last token is predicted, but predicts nothing.
+    def shared_tokens(self, sentence: Tokens) -> int:
+        """Sentences come in sorted order, so that the last shares the most with the next."""
         before = self.sentences[-1][:-1] if self.sentences else ()
-        shared = sum(takewhile(bool, map(eq, before, read)))
-        new = range(len(self.tokens), len(self.tokens) + len(read) - shared)
-        self.paths.append([*(self.paths[-1][:shared] if shared else ()), *new])
-        self.tokens += read[shared:]
+        return sum(takewhile(bool, map(eq, before, sentence[:-1])))
+
+    def add(self, sentence: Tokens) -> None:
+        shared = self.shared_tokens(sentence)
+        new = sentence[shared:-1]  # The last token is predicted, but predicts nothing.
+        nodes = range(len(self.tokens), len(self.tokens) + len(new))
+        self.paths.append([*(self.paths[-1][:shared] if shared else ()), *nodes])
+        self.tokens += new
         self.sentences.append(sentence)
 
     def layout(self) -> tuple[Tensor, Tensor]:
@@ -58,10 +62,11 @@ class PrefixTree:
 
 
 def prefix_trees(sentences: Sequence[Tokens], size: int) -> Iterator[PrefixTree]:
-    """Trees of about `size` nodes that hold each distinct sentence once."""
+    """Trees that hold each distinct sentence once. Only a lone one may pass `size` nodes."""
     tree = PrefixTree()
     for sentence in sorted(set(sentences)):
-        if len(tree.tokens) >= size:
+        grown = len(tree.tokens) + len(sentence) - 1 - tree.shared_tokens(sentence)
+        if tree.sentences and grown > size:
             yield tree
             tree = PrefixTree()
         tree.add(sentence)
@@ -77,7 +82,10 @@ class CausalLM:
 
     def __call__(self, sentences: Sequence[str]) -> NDArray[np.float32]:
         tokenised = self.tokenise(sentences)
-        scores = self._score(tokenised, TREE_SIZE if self._reads_trees else 1)
+        # Local attention goes by a token's place in the sequence, not by its depth in the tree.
+        windows = (getattr(self.network.config, name, None) for name in ATTENTION_WINDOWS)
+        size = min([TREE_SIZE, *filter(None, windows)]) if self._reads_trees else 0
+        scores = self._score(tokenised, size)
         return np.array(scores, np.float32)[:, None]
 
     def tokenise(self, sentences: Sequence[str]) -> list[Tokens]:
@@ -108,7 +116,7 @@ class CausalLM:
             together = self._score(probes, TREE_SIZE)
         except (RuntimeError, TypeError, ValueError):
             return False
-        return np.allclose(together, self._score(probes, 1), rtol=ROUNDING_ERROR)
+        return np.allclose(together, self._score(probes, 0), rtol=ROUNDING_ERROR)
 
     def _score(self, sentences: Sequence[Tokens], tree_size: int) -> list[float]:
         scores: dict[Tokens, float] = {}

@@ -106,8 +106,12 @@ class SentenceFeatures:
             family([Sentence("one two three", language=self.language)])
 
     def only(self, families: Collection[str]) -> Self:
+        """The networks are shared, not loaded again."""
         choices = {name: choice for name, choice in self.choices.items() if name in families}
-        return type(self)(choices, self.language, self.revisions, self.cache_dir)
+        kept = type(self)(choices, self.language, cache_dir=self.cache_dir)
+        kept.families = {name: self.families[name] for name in kept.families}
+        kept._checkpoints = {name: self._checkpoints[name] for name in kept._checkpoints}
+        return kept
 
     def to(self, device: str | torch.device) -> None:
         for checkpoint in self._checkpoints.values():
@@ -153,5 +157,5 @@ def _plain_family(name: str, choice: Any) -> Family:
     target = str(arguments.pop(TARGET))
     try:
         return FunctionFamily((name,), partial(pkgutil.resolve_name(target), **arguments))
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
+    except Exception as error:  # Importing runs the user's code.
         raise InputError(f"features.{name}: cannot use {target}: {first_line(error)}") from error

@@ -30,10 +30,10 @@ class Sentence(str):
 
     @cached_property
     def tags(self) -> list[str]:
-        """Each word's Penn Treebank tag, by an English tagger."""
-        from textblob.en import parser  # Slow to import.
+        """Each word's Penn Treebank tag, by Brill's lexicon and context rules for English."""
+        from textblob.en import lexicon, parser  # Slow to import.
 
-        return [tag for _, tag in parser.find_tags(self.words)]
+        return [tag for _, tag in lexicon.context.apply(parser.find_tags(self.words))]
 
     @cached_property
     def frequencies(self) -> list[float]:
