@@ -6,6 +6,7 @@ from suc_torch import Hypothesis as Guess
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.model.lists import clean
+from tests.test_mce import make_discriminant
 
 BY_RANK = [0, -2 * math.log(2)]
 

@@ -120,11 +120,12 @@ class TextFeatures(BaseModel):
         return columns
 
     @cached_property
-    def _kinds(self) -> Indices:
-        return np.searchsorted([len(self._trie), self._first_opening], self.kept, side="right")
+    def _kinds(self) -> NDArray[np.uint8]:
+        firsts = [len(self._trie), self._first_opening]
+        return np.searchsorted(firsts, self.kept, side="right").astype(np.uint8)
 
     @cached_property
-    def _weighting(self) -> tuple[Counts, Indices, NDArray[np.float64]]:
+    def _weighting(self) -> tuple[Counts, NDArray[np.uint8], NDArray[np.float64]]:
         # Compiled code trusts these sizes, and they may come from a damaged file.
         rarity = np.array(self.rarity, np.float32).reshape(len(self))
         return rarity, self._kinds, np.reshape(self.typical_norms, len(KIND_WEIGHTS))
@@ -169,7 +170,8 @@ def _find(
     for word in words[: len(words) * has_pieces]:
         most += len(OPENING_LENGTHS) + piece_starts[word + 1] - piece_starts[word]
     bags, items = np.zeros(len(starts), np.int64), np.empty(most, np.int32)
-    is_taken = np.zeros(len(columns), np.bool_)
+    is_taken = np.zeros(len(columns) + 1, np.bool_)
+    is_taken[ABSENT] = True
     for sentence in range(len(starts) - 1):
         first, stop, end = starts[sentence], starts[sentence + 1], bags[sentence]
         for position in range(first, stop):
@@ -178,8 +180,8 @@ def _find(
                 end += items[end] != ABSENT
             if has_pieces and first < position < stop - 1:
                 word = words[position - 2 * sentence - 1]
-                for at in range(piece_starts[word], piece_starts[word + 1]):
-                    items[end] = pieces[at]
+                for piece in pieces[piece_starts[word] : piece_starts[word + 1]]:
+                    items[np.uint64(end)] = piece
                     end += 1
                 for number, length in enumerate(OPENING_LENGTHS):
                     items[end] = first_opening + number * vocabulary + nodes[0, position] - 1
@@ -193,15 +195,16 @@ def _keep_features(
     items: Items, first: int, stop: int, columns: Items, is_taken: NDArray[np.bool_]
 ) -> int:
     """Replace the candidates from `first` with their distinct features, and return their end."""
-    end = first
-    for at in range(first, stop):
-        column = columns[items[at]]
-        if column != ABSENT and not is_taken[column]:
-            items[end], is_taken[column] = column, True
-            end += 1
-    for at in range(first, end):
-        is_taken[items[at]] = False
-    return end
+    own, size = items[first:stop], np.uint64(0)
+    for candidate in own:
+        column = columns[np.uint32(candidate)]
+        own[size] = column
+        # Without a branch, which would often be mispredicted. The last flag is that of ABSENT.
+        size += np.uint64(not is_taken[column])
+        is_taken[column] = True
+    for column in own[:size]:
+        is_taken[np.uint32(column)] = False
+    return first + np.int64(size)
 
 
 @compiled
@@ -210,20 +213,26 @@ def _weigh(
     items: Items,
     counts: Counts,
     rarity: Counts,
-    kinds: Indices,
+    kinds: NDArray[np.uint8],
     typical_norms: NDArray[np.float64],
     is_known: NDArray[np.bool_],
     positions: Starts,
 ) -> None:
     """Unknown words shrink a sentence's vector, so an out-of-scope request gets less confidence."""
-    scales = np.zeros(len(KIND_WEIGHTS))
+    scales = np.empty(len(KIND_WEIGHTS))
     for sentence in range(len(starts) - 1):
-        scales[:] = 0
-        for at in range(starts[sentence], starts[sentence + 1]):
-            scales[kinds[items[at]]] += rarity[items[at]] ** 2
+        own = slice(starts[sentence], starts[sentence + 1])
+        values, features = counts[own], items[own].view(np.uint32)
+        ngrams = pieces = openings = np.float32(0)
+        for at, feature in enumerate(features):
+            value, kind = rarity[feature], kinds[feature]
+            values[at], square = value, value * value
+            ngrams += square * (kind == 0)
+            pieces += square * (kind == 1)
+            openings += square * (kind == 2)
         known_share = is_known[positions[sentence] : positions[sentence + 1]].mean()
-        for kind, squares in enumerate(scales):
+        for kind, squares in enumerate((ngrams, pieces, openings)):
             norm = max(1, np.sqrt(np.sqrt(squares) * typical_norms[kind]))
             scales[kind] = known_share * KIND_WEIGHTS[kind] / norm
-        for at in range(starts[sentence], starts[sentence + 1]):
-            counts[at] = rarity[items[at]] * scales[kinds[items[at]]]
+        for at, feature in enumerate(features):
+            values[at] *= scales[kinds[feature]]

@@ -27,7 +27,7 @@ TOLERANCE = 0.05
 # Past this many weights, each block keeps its largest, so thousands of classes fit in memory.
 MAX_WEIGHTS = 2**23
 # A feature that has weights for this share of the classes is quicker to apply with them all.
-FULL_ROW = 0.5
+FULL_ROW = 0.25
 
 
 def fit_svm(

@@ -146,6 +146,6 @@ def _times(
                 for column in range(width):
                     product[column] += count * row[column]
             else:
-                for cell in range(first, stop):
-                    product[columns[cell]] += count * values[cell]
+                for cell in range(np.uint64(first), np.uint64(stop)):  # Unsigned is faster.
+                    product[np.uint32(columns[cell])] += count * values[cell]
     return products

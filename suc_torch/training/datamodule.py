@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,7 +120,8 @@ class InnerIteration:
 
     def __iter__(self) -> Iterator[Step]:
         data, random = self.data, torch.Generator().manual_seed(self.seed)
-        for rows, parts in track(self.plan, self.name):
+        # One step ahead, so that the bar ends before Lightning stops asking and the log goes on.
+        for (rows, parts), _ in pairwise(chain(track(self.plan, self.name), self.plan[:1])):
             places, owners = np.divmod(rows, data.rows.step)
             is_own = owners == data.rows.start
             own, noise = (
