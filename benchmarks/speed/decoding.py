@@ -28,7 +28,7 @@ from suc_torch.evaluation.word_errors import word_error_rates
 FRAMES_PER_SECOND = 50
 SHARED_SETTINGS = {"nbest": 20, "lm_weight": 1.5, "word_score": 3.0}
 # Each is a beam size and a threshold. The first is the default.
-NATIVE_BEAMS = [(200, 25), (50, 20), (20, 15)]
+NATIVE_BEAMS = [(200, 25), (200, 22), (200, 20), (50, 20), (20, 15)]
 PEER_BEAM_SIZES = [50, 200, 500, 1000, 2000, 5000]
 PEER_THRESHOLDS = [15, 20, 25, 30]
 PEER_TOKEN_BEAMS = [6, 10]
@@ -102,21 +102,26 @@ def tables(data: Path, output: Path) -> None:
     torch.set_num_threads(1)
     atis, large = data / "atis-emissions", output / "large-vocabulary"
     generated.write_corpus(large, 20, 5000, emissions=True)
-    rival = _compare("ATIS test (synthetic speech)", atis)
+    rival, match = _compare("ATIS test (synthetic speech)", atis)
     _compare("Generated, with a large vocabulary", large)
     heading(
         "`recipe=paper` on ATIS (synthetic speech)",
+        "Beam, threshold",
         "Its CPU s",
         "One torchaudio pass, CPU s",
         "Share",
     )
     for limit in (None, 500):
-        _time_the_paper(atis, limit, rival.setting, output / "paper")
+        _time_the_paper(atis, limit, rival, match, output / "paper")
     torch.set_num_threads(threads)
 
 
-def _compare(name: str, folder: Path) -> Result:
-    """Returns the default's rival: the fastest as good as it, or else the most accurate."""
+def _compare(name: str, folder: Path) -> tuple[Result, Result]:
+    """A setting's rival is the peer's fastest that is as good, or else its most accurate.
+
+    Returns:
+        The default's rival, and our fastest setting that is as good as that.
+    """
     splits = read_labelled({split: folder / f"{split}.jsonl" for split in ("train", "test")})
     bench = Bench(splits["train"], splits["test"])
     ours = [bench.native(*beam) for beam in NATIVE_BEAMS]
@@ -132,24 +137,36 @@ def _compare(name: str, folder: Path) -> Result:
             speed = f"{bench.speech_seconds / seconds:,.0f}"
             cells += [", ".join(map(str, setting)), speed, wer, oracle_wer]
         row(*cells, f"{rivals[-1].seconds / result.seconds:.1f}")
-    return rivals[0]
+    matches = [result for result in ours if result.is_as_good_as(rivals[0])]
+    return rivals[0], min(matches, key=lambda result: result.seconds, default=ours[0])
 
 
-def _time_the_paper(folder: Path, limit: int | None, rival: Sequence[int], output: Path) -> None:
+def _time_the_paper(
+    folder: Path, limit: int | None, rival: Result, match: Result, output: Path
+) -> None:
     paths = {split: folder / f"{split}.jsonl" for split in SPLITS}
-    data = [f"data.{split}={path}" for split, path in paths.items()]
-    options = [
+    splits = read_labelled(paths, limit=limit)
+    rows = [each for split in splits.values() for each in split]
+    peer = Bench(splits["train"], rows).peer(*rival.setting)
+    options = [f"data.{split}={path}" for split, path in paths.items()]
+    options += [
         "recipe=paper",
         f"data.limit={limit or 'null'}",
         f"output_dir={output}",
         "overwrite=true",
     ]
-    before = _children_seconds()
-    run_command("train", *data, *options, env=os.environ | {"OMP_NUM_THREADS": "1"})
-    seconds, splits = _children_seconds() - before, read_labelled(paths, limit=limit)
-    rows = [each for split in splits.values() for each in split]
-    peer = Bench(splits["train"], rows).peer(*rival)
-    row(f"{len(rows):,} utterances", seconds, peer.seconds, seconds / peer.seconds)
+    for size, threshold in dict.fromkeys([NATIVE_BEAMS[0], match.setting]):
+        beam = [f"decoder.beam_size={size}", f"decoder.beam_threshold={threshold}"]
+        before = _children_seconds()
+        run_command("train", *options, *beam, env=os.environ | {"OMP_NUM_THREADS": "1"})
+        seconds = _children_seconds() - before
+        row(
+            f"{len(rows):,} utterances",
+            f"{size}, {threshold}",
+            seconds,
+            peer.seconds,
+            seconds / peer.seconds,
+        )
 
 
 def _children_seconds() -> float:

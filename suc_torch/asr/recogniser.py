@@ -79,5 +79,5 @@ class Recogniser:
                 yield each
             else:
                 emissions, nbest = next(results)
-                has_letters = bool(emissions.greedy_text())
+                has_letters = emissions.has_letters()
                 yield replace(each, nbest=nbest, emissions=None, has_letters=has_letters)

@@ -41,6 +41,11 @@ class Emissions:
         """The same emissions, read and checked once."""
         return Emissions(self.load(), self.alphabet)
 
+    def has_letters(self) -> bool:
+        """Whether a letter is the likeliest token of any frame."""
+        likeliest = set(self.load().argmax(axis=1).tolist())
+        return not likeliest.isdisjoint(self.alphabet.letters.values())
+
     def greedy_text(self) -> str:
         """The likeliest token of each frame, read without a language model."""
         return self.alphabet.read_alignment(self.load().argmax(axis=1).tolist())

@@ -38,7 +38,7 @@ class Normaliser:
             text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)).lower()
             text = spell_numerals(_MARKUP.sub(" ", text), self.language).lower()
             text = " ".join(_WORD.findall(text))
-        if self.letters is None:
+        if self.letters is None or not text.strip(f"{self.letters} "):
             return text
         strangers = set(text).difference(self.letters, " ")
         return text.translate({ord(c): _respell(c, self.letters) for c in strangers})

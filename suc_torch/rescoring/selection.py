@@ -1,6 +1,5 @@
 """Choosing features and the penalty by cross-validation."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,10 +13,10 @@ from suc_torch.rescoring.lists import Floats, TuningLists
 from suc_torch.rescoring.objectives import Objective
 from suc_torch.rescoring.search import search
 
-log = logging.getLogger(__name__)
-
 # The first is used while the features are chosen. Of equals, the strongest stays.
 PENALTIES = (1.0, 0.1, 10.0, 100.0)
+# Up to this many weights add little risk of overfitting.
+SMALL_FAMILY = 4
 
 
 class Trial(NamedTuple):
@@ -50,24 +49,23 @@ class CrossValidation:
         return Trial(tuple(families), penalty, errors)
 
     def select(self) -> list[Trial]:
-        """Keep adding the family that gains most, while that is more than one standard error.
+        """Start from all the small families, since some help only together.
+
+        Each of those is then dropped if that costs no errors, and each large one is added if it
+        gains more than one standard error.
 
         Returns:
             Each trial that was accepted. The last has the best penalty.
         """
-        accepted = [self.trial([RECOGNISER], PENALTIES[0])]
-        while left := [name for name in self.columns if name not in accepted[-1].families]:
+        small = [name for name, columns in self.columns.items() if len(columns) <= SMALL_FAMILY]
+        large = [name for name in self.columns if name not in small]
+        accepted = [self.trial(small, PENALTIES[0])]
+        for name in track([*(each for each in small if each != RECOGNISER), *large], "Selecting"):
             families, penalty, errors = accepted[-1]
-            trials = [self.trial([*families, name], penalty) for name in track(left, "Selecting")]
-            clear_gains = [trial for trial in trials if _is_clear_gain(errors - trial.errors)]
-            if not clear_gains:
-                break
-            accepted.append(min(clear_gains, key=lambda trial: trial.errors.sum()))
-            log.info("Cross-validation adds %s", accepted[-1].families[-1])
+            tried = self.trial([n for n in self.columns if (n in families) != (n == name)], penalty)
+            gains = errors - tried.errors
+            if gains.sum() >= 0 if name in small else gains.sum() > np.sqrt(gains @ gains):
+                accepted.append(tried)
         trials = [self.trial(accepted[-1].families, penalty) for penalty in PENALTIES[1:]]
         best = min([accepted[-1], *trials], key=lambda trial: (trial.errors.sum(), -trial.penalty))
         return accepted if best is accepted[-1] else [*accepted, best]
-
-
-def _is_clear_gain(gains: Floats) -> bool:
-    return bool(gains.sum() > np.sqrt(gains @ gains))

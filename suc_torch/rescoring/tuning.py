@@ -19,7 +19,7 @@ from suc_torch.rescoring.settings import RescoreSettings
 from suc_torch.rescoring.transcripts import TranscriptLM
 
 FOLDS = 5
-SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.025  # For each of two tests.
 
 
 class Tuned(NamedTuple):
@@ -63,8 +63,8 @@ def tune(
         validation.select() if settings.select else [validation.trial([*validation.columns], 0)]
     )
 
-    families, penalty, held_out_errors = trials[-1]
-    if settings.select and not _beats_baseline(held_out_errors, judge, len(validation.columns)):
+    families, penalty, _ = trials[-1]
+    if settings.select and not _beats_baseline(trials, judge, len(validation.columns)):
         baseline = Rescorer(model.normalise, SentenceFeatures({}), None)
         return Tuned(baseline, trials, np.zeros((0, len(baseline.names))), judge.baseline[None])
 
@@ -92,7 +92,12 @@ def _useful_columns(model: Rescorer, lists: TuningLists) -> dict[str, list[int]]
     return {family: members for family, members in columns.items() if members}
 
 
-def _beats_baseline(errors: Floats, judge: RescoringJudge, families_tried: int) -> bool:
-    """The best of many families looks good by chance, so the level is divided among them."""
-    is_significant = judge.scores(errors)["p_value"] < SIGNIFICANCE / families_tried
-    return is_significant and errors.sum() < judge.baseline.sum()
+def _beats_baseline(trials: Sequence[Trial], judge: RescoringJudge, families: int) -> bool:
+    """The last trial was picked from many, and may look good by chance, so its bar is higher."""
+
+    def passes(errors: Floats, level: float) -> bool:
+        return errors.sum() < judge.baseline.sum() and judge.scores(errors)["p_value"] < level
+
+    return passes(trials[0].errors, SIGNIFICANCE) or passes(
+        trials[-1].errors, SIGNIFICANCE / families
+    )
