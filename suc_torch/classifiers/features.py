@@ -204,7 +204,7 @@ def _keep_features(
         is_taken[column] = True
     for column in own[:size]:
         is_taken[np.uint32(column)] = False
-    return first + np.int64(size)
+    return first + len(own[:size])
 
 
 @compiled

@@ -80,7 +80,8 @@ class NgramTrie:
 
     def extended(self, parents: Indices, words: Indices) -> Self:
         """This trie with one more level. Its nodes keep their numbers."""
-        new_keys = np.unique(parents * len(self.vocabulary) + words)
+        keys = np.sort(parents * len(self.vocabulary) + words)
+        new_keys = keys[np.diff(keys, prepend=ABSENT) > 0]  # np.unique hashes, which is slower.
         return type(self)(self.vocabulary, np.concatenate([self.longer_keys, new_keys]))
 
     def child(self, parents: Indices, words: Indices) -> Indices:
