@@ -68,6 +68,12 @@ def lm_table(output: Path) -> None:
         row(f"{len(lm.trie) - 1:,} n-grams", load, build, f"{speed:,.0f}", 100 * right / len(texts))
 
 
+def _compile(output: Path) -> None:
+    """So that the first row does not pay for Numba's compiler."""
+    folder = output / "warm-up"
+    _train(generated.write_corpus(folder, 20, 200, emissions=True), folder / "run")
+
+
 def _train(data: Sequence[str], folder: Path) -> list[float]:
     """The seconds of each of STAGES, the peak memory, and the test CER."""
     command = [SUC, "train", *data, *TWO_PASSES, f"output_dir={folder}", "overwrite=true"]
@@ -94,6 +100,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("runs/benchmarks/scale"))
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     arguments = parser.parse_args()
+    _compile(arguments.output)
     for table in arguments.tables:
         TABLES[table](arguments.output)
 
