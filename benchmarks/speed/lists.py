@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,22 @@ from sklearn.svm import LinearSVC
 import suc_torch
 from benchmarks import generated
 from benchmarks.recipes import expected_counts
-from benchmarks.runs import run_command, run_once
-from benchmarks.speed.timing import concurrent_seconds, median_seconds, serving, timed
+from benchmarks.runs import SUC, run_command, run_once
+from benchmarks.speed.timing import (
+    Job,
+    concurrent_seconds,
+    in_turns,
+    median_seconds,
+    serving,
+    timed,
+)
 from benchmarks.tables import heading, row
 from suc_torch.data.labelled import read_labelled
 from suc_torch.data.manifest import manifest_row
-from suc_torch.data.utterance import Utterance
 from suc_torch.files import write_json_lines
 
 TIMED_SINGLY = 500
-REPEATS = 5
+RECIPES = ("paper", "default")
 # How well a model is trained makes no difference to its speed.
 BRIEFLY = ["recipe.outer_iterations=1", "recipe.inner_iterations=1"]
 
@@ -43,16 +49,13 @@ def table(data: Path, output: Path) -> None:
 def start_table(data: Path, output: Path) -> None:
     model_dir = _train(data / "dstc2/train.jsonl.gz", "default", output / "dstc2")
     write_json_lines(manifest := output / "one.jsonl", [{"nbest": ["cheap food", "cheap"]}])
-    commands: dict[str, Callable[[Any], Any]] = {
-        "`import torch`": lambda _: subprocess.run(
-            [sys.executable, "-c", "import torch"], check=True
-        ),
-        "`suc predict`, one list": lambda _: run_command(
-            "predict", f"model_dir={model_dir}", f"input={manifest}"
-        ),
+    commands = {
+        "`import torch`": [sys.executable, "-c", "import torch"],
+        "`suc predict`, one list": [SUC, "predict", f"model_dir={model_dir}", f"input={manifest}"],
     }
+    run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
     heading("Start to exit", "Median s", "Ratio")
-    seconds = [median_seconds(command, range(REPEATS)) for command in commands.values()]
+    seconds = in_turns([(run, [command]) for command in commands.values()])
     for name, each in zip(commands, seconds, strict=True):
         row(name, each, each / seconds[0])
 
@@ -62,36 +65,33 @@ def _compare(train: Path, test: Path, output: Path) -> None:
     rows, features = splits["test"], expected_counts(splits["train"])
     svm = LinearSVC(C=0.1).fit(features(splits["train"]), [each.label for each in splits["train"]])
     requests = [{"nbest": manifest_row(each)["nbest"], "context": each.context} for each in rows]
-    peer_total = median_seconds(lambda _: svm.predict(features(rows)), range(REPEATS))
-    peer_latency = median_seconds(lambda each: svm.predict(features([each])), rows[:TIMED_SINGLY])
+    some = requests[:TIMED_SINGLY]
+    # For each, the work in bulk and then singly.
+    jobs: list[Job] = [(lambda these: svm.predict(features(these)), [rows])]
+    jobs.append((lambda each: svm.predict(features([each])), rows[:TIMED_SINGLY]))
+    for recipe in RECIPES:
+        model = suc_torch.load(model_dir := _train(train, recipe, output))
+        jobs += [(model.predict_all, [rows]), (partial(_predict, model), some)]
+    peer_total, peer_latency, *ours = in_turns(jobs)
 
     def report(name: str, total: float, latency: float | None) -> None:
         singly = (f"{1e6 * latency:,.0f}", peer_latency / latency) if latency else ("", "")
         row(name, f"{len(rows) / total:,.0f}", peer_total / total, *singly)
 
     report("scikit-learn", peer_total, peer_latency)
-    for recipe in ("paper", "default"):
-        model_dir = _train(train, recipe, output)
-        report(f"Python, `recipe={recipe}`", *_in_python(model_dir, rows, requests))
+    for recipe, total, latency in zip(RECIPES, ours[::2], ours[1::2], strict=True):
+        report(f"Python, `recipe={recipe}`", total, latency)
     seconds = timed(lambda: run_command("predict", f"model_dir={model_dir}", f"input={test}"))[1]
     report("`suc predict`, with its start", seconds, None)
     with serving(model_dir) as post:
         total = concurrent_seconds(lambda each: post(json=each), requests)
-        report(
-            "`suc serve`", total, median_seconds(lambda r: post(json=r), requests[:TIMED_SINGLY])
-        )
+        report("`suc serve`", total, median_seconds(lambda each: post(json=each), some))
 
 
-def _in_python(
-    model_dir: Path, rows: Sequence[Utterance], requests: Sequence[Any]
-) -> tuple[float, float]:
-    model = suc_torch.load(model_dir)
-    assert isinstance(model, suc_torch.Model)
-    total = median_seconds(lambda _: model.predict_all(rows), range(REPEATS))
-    return total, median_seconds(lambda each: model.predict(**each), requests[:TIMED_SINGLY])
+def _predict(model: Any, request: dict[str, Any]) -> None:
+    model.predict(**request)
 
 
 def _train(train: Path, recipe: str, output: Path) -> Path:
-    return run_once("train", [f"data.train={train}"], [f"recipe={recipe}", *BRIEFLY], output)[
-        "folder"
-    ]
+    options = [f"recipe={recipe}", *BRIEFLY]
+    return run_once("train", [f"data.train={train}"], options, output)["folder"]

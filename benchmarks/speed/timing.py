@@ -4,7 +4,7 @@ import socket
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +15,10 @@ import httpx2
 from benchmarks.runs import SUC
 
 CLIENTS = 8
+ROUNDS = 9
+
+# A function, and the items to call it on.
+Job = tuple[Callable[[Any], Any], Sequence[Any]]
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -24,6 +28,12 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
 
 def median_seconds(work: Callable[[Any], Any], items: Iterable[Any]) -> float:
     return statistics.median(timed(lambda: work(item))[1] for item in items)  # noqa: B023
+
+
+def in_turns(jobs: Sequence[Job]) -> list[float]:
+    """The median seconds of a call in each job. Turns keep a machine's drift out of the ratios."""
+    rounds = [[median_seconds(*job) for job in jobs] for _ in range(ROUNDS)]
+    return list(map(statistics.median, zip(*rounds, strict=True)))
 
 
 def concurrent_seconds(work: Callable[[Any], Any], items: Iterable[Any]) -> float:
