@@ -28,12 +28,15 @@ from suc_torch.evaluation.word_errors import word_error_rates
 FRAMES_PER_SECOND = 50
 SHARED_SETTINGS = {"nbest": 20, "lm_weight": 1.5, "word_score": 3.0}
 # Each is a beam size and a threshold. The first is the default.
-NATIVE_BEAMS = [(200, 25), (200, 22), (200, 20), (50, 20), (20, 15)]
+NATIVE_BEAMS = [(200, 25), (200, 20), (50, 20), (20, 15)]
 PEER_BEAM_SIZES = [50, 200, 500, 1000, 2000, 5000]
 PEER_THRESHOLDS = [15, 20, 25, 30]
 PEER_TOKEN_BEAMS = [6, 10]
 WER_TOLERANCE = 0.2
+UTTERANCES_IN_A_TURN = 32
 SPLITS = ("train", "dev", "test")
+
+Decode = Callable[[slice], list[NBest]]
 
 
 class Result(NamedTuple):
@@ -41,6 +44,7 @@ class Result(NamedTuple):
     seconds: float
     wer: float
     oracle_wer: float
+    decode: Decode
 
     def is_as_good_as(self, other: "Result") -> bool:
         return self.wer <= other.wer and self.oracle_wer <= other.oracle_wer
@@ -57,7 +61,7 @@ class Bench:
     def native(self, *setting: int) -> Result:
         search = self._search(*setting)
         search(self.log_probs[0])  # Compiles.
-        return self._measure(setting, lambda: search.decode_all(self.log_probs))
+        return self._measure(setting, lambda part: search.decode_all(self.log_probs[part]))
 
     def peer(self, *setting: int) -> Result:
         """torchaudio alone, without the separate scores that `decoder=torchaudio` adds."""
@@ -66,10 +70,21 @@ class Bench:
             decoder = build_ctc_decoder(like, Path(folder), beam_size_token=setting[2])
         # Without the closing frame it would lose last words.
         inputs = [torch.from_numpy(like.prepare(each))[None] for each in self.log_probs]
-        return self._measure(
-            setting,
-            lambda: [[Hypothesis(" ".join(h.words)) for h in decoder(x)[0]] for x in inputs],
-        )
+
+        def decode(part: slice) -> list[NBest]:
+            return [[Hypothesis(" ".join(h.words)) for h in decoder(x)[0]] for x in inputs[part]]
+
+        return self._measure(setting, decode)
+
+    def race(self, results: Sequence[Result]) -> list[float]:
+        """Time them again in turns, which keeps a machine's drift out of the ratios."""
+        seconds = dict.fromkeys((each.decode for each in results), 0.0)
+        for start in range(0, len(self.rows), UTTERANCES_IN_A_TURN):
+            for decode in seconds:
+                before = time.process_time()
+                decode(slice(start, start + UTTERANCES_IN_A_TURN))
+                seconds[decode] += time.process_time() - before
+        return [seconds[each.decode] for each in results]
 
     def peers(self, goal: Result) -> list[Result]:
         """Widen each beam until it is slower than one that comes close to the goal's WER."""
@@ -87,13 +102,13 @@ class Bench:
             self.lm, self.alphabet, beam_size=beam_size, beam_threshold=threshold, **SHARED_SETTINGS
         )
 
-    def _measure(self, setting: tuple[int, ...], decode: Callable[[], list[NBest]]) -> Result:
+    def _measure(self, setting: tuple[int, ...], decode: Decode) -> Result:
         start = time.process_time()
-        lists = decode()
+        lists = decode(slice(None))
         seconds = time.process_time() - start
         wer, oracle_wer = word_error_rates(self.rows, lists, self.normalise)
-        result = Result(setting, seconds, wer or 0.0, oracle_wer or 0.0)
-        print(result, file=sys.stderr)
+        result = Result(setting, seconds, wer or 0.0, oracle_wer or 0.0, decode)
+        print(*result[:-1], file=sys.stderr)
         return result
 
 
@@ -125,18 +140,22 @@ def _compare(name: str, folder: Path) -> tuple[Result, Result]:
     splits = read_labelled({split: folder / f"{split}.jsonl" for split in ("train", "test")})
     bench = Bench(splits["train"], splits["test"])
     ours = [bench.native(*beam) for beam in NATIVE_BEAMS]
-    peers, rivals = bench.peers(ours[0]), []
+    peers = bench.peers(ours[0])
+    best = min(peers, key=lambda peer: (peer.wer, peer.seconds))
+    rivals = [
+        min([best, *(p for p in peers if p.is_as_good_as(each))], key=lambda peer: peer.seconds)
+        for each in ours
+    ]
+    seconds = bench.race(ours + rivals)
+
+    def cells(result: Result, seconds: float) -> list[str | float]:
+        speed = f"{bench.speech_seconds / seconds:,.0f}"
+        return [", ".join(map(str, result.setting)), speed, result.wer, result.oracle_wer]
+
     rates = ("× real time", "WER %", "Oracle %")
     heading(f"{name}: beam, threshold", *rates, "torchaudio's, and tokens", *rates, "Ratio")
-    for result in ours:
-        best = min(peers, key=lambda peer: (peer.wer, peer.seconds))
-        good = [peer for peer in peers if peer.is_as_good_as(result)]
-        rivals.append(min([*good, best], key=lambda peer: peer.seconds))
-        cells: list[str | float] = []
-        for setting, seconds, wer, oracle_wer in (result, rivals[-1]):
-            speed = f"{bench.speech_seconds / seconds:,.0f}"
-            cells += [", ".join(map(str, setting)), speed, wer, oracle_wer]
-        row(*cells, f"{rivals[-1].seconds / result.seconds:.1f}")
+    for result, rival, own, other in zip(ours, rivals, seconds, seconds[len(ours) :], strict=False):
+        row(*cells(result, own), *cells(rival, other), f"{other / own:.1f}")
     matches = [result for result in ours if result.is_as_good_as(rivals[0])]
     return rivals[0], min(matches, key=lambda result: result.seconds, default=ours[0])
 
