@@ -1,11 +1,16 @@
 """Through the real speech synthesiser and the real wav2vec2, which are downloaded once."""
 
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import soundfile
 import torch
+from huggingface_hub import constants
+from scipy.signal import butter, sosfilt
 from torchaudio.functional import resample
 
 import suc_torch
@@ -75,6 +80,42 @@ def test_silence_and_hiss_are_rejected(model, level):
         np.random.default_rng(0).normal(0, level, 32_000), sample_rate=16_000
     )
     assert prediction.rejected
+
+
+def test_bursts_of_noise_are_rejected_though_letters_are_heard(model, tmp_path):
+    band = butter(2, (500, 1500), "bandpass", fs=16_000, output="sos")
+    noise = sosfilt(band, np.random.default_rng(0).normal(0, 0.2, 40_000))
+    soundfile.write(path := tmp_path / "a.wav", noise * (np.arange(40_000) % 8000 < 4000), 16_000)
+    rows = [Utterance("", audio=Audio(path))]
+    for _ in ("heard", "cached"):
+        (heard,) = hear_all(rows, model.recogniser.acoustic_model, tmp_path)
+        assert heard.emissions.has_letters()
+        assert model.predict_all([heard])[0].rejected
+    assert model.predict(path).rejected
+
+
+@pytest.mark.parametrize(("pause", "gain"), [(0, 1), (0, 0.001), (5, 1)])
+def test_quiet_or_late_speech_is_not_rejected(model, recording, pause, gain):
+    samples, rate = recording.load()
+    prediction = model.predict(np.pad(gain * samples, (pause * rate, 0)), sample_rate=rate)
+    assert (prediction.label, prediction.rejected) == ("play", False)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "from suc_torch.data.synthesis import synthesise; synthesise('a', np.random.default_rng())",
+        "from suc_torch.asr import voice; voice.has_voice(np.ones(99, 'f'))",
+    ],
+)
+def test_onnx_runtime_keeps_no_telemetry_and_pytorch_its_threads(use, tmp_path):
+    script = f"import numpy as np, torch; torch.set_num_threads(2); {use}"
+    environment = os.environ | {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    environment["HF_HOME"] = constants.HF_HOME
+    environment.pop("ORT_DISABLE_TELEMETRY", None)
+    command = [sys.executable, "-c", f"{script}; assert torch.get_num_threads() == 2"]
+    subprocess.run(command, env=environment, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
 
 
 def test_synthesis_is_repeatable_and_varied(recording, tmp_path):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from suc_torch.asr import voice
 from suc_torch.asr.ctc import Samples, hear_ctc, prepare_ctc, read_alphabet
 from suc_torch.asr.hearing import Hearing
 from suc_torch.asr.tones import is_only_tones
@@ -59,16 +60,15 @@ class AcousticModel(Checkpoint):
             yield from self._hear(group)
 
     def _samples(self, waveform: Waveform) -> Samples:
-        from torchaudio.functional import resample  # Slow to import, and lists do not need it.
-
-        # The filter grows with the terms of the ratio: 44,101 Hz would take gigabytes.
-        ratio = Fraction(waveform.sample_rate, self._extractor.sampling_rate).limit_denominator(
-            1000
-        )
-        samples = resample(torch.tensor(waveform.samples), *ratio.as_integer_ratio()).numpy()
+        samples = _resampled(waveform, self._extractor.sampling_rate)
         return np.zeros_like(samples) if is_only_tones(waveform) else samples
 
     def _hear(self, recordings: list[Samples]) -> Iterator[Hearing]:
+        for samples, hearing in zip(recordings, self._run_network(recordings), strict=True):
+            sound = _resampled(Waveform(samples, self._extractor.sampling_rate), voice.RATE)
+            yield hearing._replace(has_voice=voice.has_voice(sound))
+
+    def _run_network(self, recordings: list[Samples]) -> Iterator[Hearing]:
         if self.alphabet:
             network = self.network("AutoModelForCTC", prepare_ctc)
             yield from hear_ctc(recordings, network, self._extractor, self.alphabet)
@@ -91,3 +91,11 @@ class AcousticModel(Checkpoint):
     @cached_property
     def _extractor(self) -> Any:
         return self.load("AutoFeatureExtractor")
+
+
+def _resampled(waveform: Waveform, rate: int) -> Samples:
+    from torchaudio.functional import resample  # Slow to import, and lists do not need it.
+
+    # The filter grows with the terms of the ratio: 44,101 Hz would take gigabytes.
+    ratio = Fraction(waveform.sample_rate, rate).limit_denominator(1000)
+    return resample(torch.tensor(waveform.samples), *ratio.as_integer_ratio()).numpy()

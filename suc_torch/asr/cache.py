@@ -11,11 +11,11 @@ from suc_torch.asr.hearing import Hearing
 from suc_torch.caching import Arrays, StoredArray, read_arrays, write_arrays
 from suc_torch.data.audio import Audio
 from suc_torch.data.emissions import Emissions
-from suc_torch.data.utterance import Hypothesis, Utterance
+from suc_torch.data.utterance import Hypothesis, NBest, Utterance
 from suc_torch.progress import track
 
 # Part of each key: change it whenever the same model would hear a recording differently.
-VERSION = 1
+VERSION = 2
 
 
 def hear_all(
@@ -46,16 +46,18 @@ def _place(utterance: Utterance, model: AcousticModel, cache_dir: Path) -> Path:
 
 
 def _as_arrays(hearing: Hearing) -> dict[str, Any]:
+    common = {"states": hearing.states, "has_voice": hearing.has_voice}
     if isinstance(hearing.words, Emissions):
-        return {"states": hearing.states, "log_probs": hearing.words.load()}
+        return common | {"log_probs": hearing.words.load()}
     texts, scores = zip(*(hypothesis[:2] for hypothesis in hearing.words), strict=True)
-    return {"states": hearing.states, "texts": texts, "scores": scores}
+    return common | {"texts": texts, "scores": scores}
 
 
 def _from_arrays(arrays: Arrays, path: Path, model: AcousticModel) -> Hearing:
     """The emissions and the states stay on disk, so memory does not grow with hours of audio."""
-    states = StoredArray(path, "states")
+    words: Emissions | NBest
     if model.alphabet:
-        return Hearing(Emissions(path, model.alphabet, "log_probs"), states)
-    nbest = list(map(Hypothesis, map(str, arrays["texts"]), map(float, arrays["scores"])))
-    return Hearing(nbest, states)
+        words = Emissions(path, model.alphabet, "log_probs")
+    else:
+        words = list(map(Hypothesis, map(str, arrays["texts"]), map(float, arrays["scores"])))
+    return Hearing(words, StoredArray(path, "states"), bool(arrays["has_voice"]))

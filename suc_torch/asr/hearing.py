@@ -18,11 +18,14 @@ class Hearing(NamedTuple):
 
     words: Emissions | NBest
     states: States
+    has_voice: bool = True
 
     def added_to(self, utterance: Utterance) -> Utterance:
+        has_speech = None if self.has_voice else False
+        utterance = replace(utterance, states=self.states, has_speech=has_speech)
         if isinstance(self.words, Emissions):
-            return replace(utterance, emissions=self.words, states=self.states)
-        return replace(utterance, nbest=self.words, states=self.states)
+            return replace(utterance, emissions=self.words)
+        return replace(utterance, nbest=self.words)
 
 
 def middle_states(layers: Sequence[Tensor]) -> Tensor:

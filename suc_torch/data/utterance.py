@@ -48,7 +48,8 @@ class Utterance:
     Attributes:
         text: The reference transcript.
         states: A summary of the acoustic model's inner states, once it has heard the recording.
-        has_letters: Whether a letter was the likeliest token of any frame, once it is decoded.
+        has_speech: False if the recording has no voice, or if no frame's likeliest token is a
+            letter. True once its emissions have passed that test too; otherwise None.
         context: Text known before the caller speaks, such as the system's prompt.
         synthetic: Whether the speech is synthetic, which every result then says.
         origin: The file and row, for error messages.
@@ -62,7 +63,7 @@ class Utterance:
     emissions: Emissions | None = None
     nbest: NBest | None = None
     states: States | None = field(default=None, compare=False)
-    has_letters: bool | None = None
+    has_speech: bool | None = None
     context: str | None = None
     speaker: str | None = None
     synthetic: bool = False

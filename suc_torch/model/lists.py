@@ -32,7 +32,7 @@ class CleanList(NamedTuple):
         totals: The scores that the recogniser ranked them by.
         acoustic: Their acoustic scores, or none unless the recogniser gives them all.
         prompt: The normalised `context`.
-        states: See `Utterance`, as for `has_letters`.
+        states: See `Utterance`, as for `has_speech`.
         lm_terms: In training, each hypothesis's `lm_terms` by an LM that never saw its utterance,
             to use in place of those by the model's own, which did.
     """
@@ -43,7 +43,7 @@ class CleanList(NamedTuple):
     acoustic: list[float]
     prompt: str
     states: States | None
-    has_letters: bool | None = None
+    has_speech: bool | None = None
     lm_terms: NDArray[np.float64] | None = None
 
 
@@ -95,7 +95,7 @@ def clean(
         relative_scores([nbest[index].am_score for index in kept]) if has_acoustic else [],
         _normalised_prompt(normalise, utterance.context) if utterance.context else "",
         utterance.states,
-        utterance.has_letters,
+        utterance.has_speech,
     )
 
 

@@ -34,7 +34,7 @@ class Prediction:
 
     Attributes:
         confidence: The probability of `label`, from 0 to 1.
-        rejected: Whether the utterance should not be routed: no word was heard, or the
+        rejected: Whether the utterance should not be routed: no speech was heard, or the
             confidence is below the model's threshold.
         text: The hypothesis with the highest D for that class.
         alternatives: The next likeliest classes, best first.
@@ -154,8 +154,8 @@ class Model:
         ):
             best, *others = map(Alternative, map(self.labels.__getitem__, ranking), row)
             # The LM can make words of silence, or turn down words that the acoustic expert knows.
-            understood = each.texts[winner] or (has_audio and each.has_letters)
-            silent = each.has_letters is False or not understood
+            understood = each.texts[winner] or (has_audio and each.has_speech)
+            silent = each.has_speech is False or not understood
             rejected = silent or best.confidence < self.threshold
             predictions.append(Prediction(*best, rejected, each.originals[winner], tuple(others)))
         return predictions
