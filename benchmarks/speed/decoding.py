@@ -17,6 +17,7 @@ import torch
 
 from benchmarks import generated
 from benchmarks.runs import run_command
+from benchmarks.speed.timing import total_in_turns
 from benchmarks.tables import heading, row
 from suc_torch import BeamSearch, Hypothesis, NgramLM
 from suc_torch.asr.torchaudio_decoder import build_ctc_decoder
@@ -33,7 +34,6 @@ PEER_BEAM_SIZES = [50, 200, 500, 1000, 2000, 5000]
 PEER_THRESHOLDS = [15, 20, 25, 30]
 PEER_TOKEN_BEAMS = [6, 10]
 WER_TOLERANCE = 0.2
-UTTERANCES_IN_A_TURN = 32
 SPLITS = ("train", "dev", "test")
 
 Decode = Callable[[slice], list[NBest]]
@@ -77,14 +77,10 @@ class Bench:
         return self._measure(setting, decode)
 
     def race(self, results: Sequence[Result]) -> list[float]:
-        """Time them again in turns, which keeps a machine's drift out of the ratios."""
-        seconds = dict.fromkeys((each.decode for each in results), 0.0)
-        for start in range(0, len(self.rows), UTTERANCES_IN_A_TURN):
-            for decode in seconds:
-                before = time.process_time()
-                decode(slice(start, start + UTTERANCES_IN_A_TURN))
-                seconds[decode] += time.process_time() - before
-        return [seconds[each.decode] for each in results]
+        """Their CPU seconds, measured again in turns."""
+        works = list(dict.fromkeys(each.decode for each in results))
+        seconds = total_in_turns(works, len(self.rows), time.process_time)
+        return [seconds[works.index(each.decode)] for each in results]
 
     def peers(self, goal: Result) -> list[Result]:
         """Widen each beam until it is slower than one that comes close to the goal's WER."""

@@ -16,7 +16,7 @@ from torchaudio.functional import resample
 import suc_torch
 from benchmarks.recipes import WAV2VEC2
 from benchmarks.runs import run_command, run_once
-from benchmarks.speed.timing import concurrent_seconds, median_seconds, serving, timed
+from benchmarks.speed.timing import concurrent_seconds, in_turns, serving, timed, total_in_turns
 from benchmarks.tables import heading, row
 from suc_torch.asr.torchaudio_decoder import build_ctc_decoder
 from suc_torch.data.labelled import read_labelled
@@ -27,7 +27,7 @@ from suc_torch.evaluation.word_errors import word_error_rates
 from suc_torch.files import write_json_lines
 
 SENTENCES = 500
-TIMED_SINGLY = 50
+TIMED_SINGLY = 15
 PEER_BEAM = {"beam_size": 1000, "beam_threshold": 25}
 PEER_TOKEN_BEAM = 10
 
@@ -72,36 +72,38 @@ def table(data: Path, output: Path) -> None:
 def _compare(model_dir: Path, rows: Sequence[Utterance], manifest: Path) -> None:
     model, paths = suc_torch.load(model_dir), [each.audio.path for each in rows if each.audio]
     assert isinstance(model, suc_torch.Model)
-    peer, some = Peer(model), paths[:TIMED_SINGLY]
-    duration = sum(soundfile.info(path).duration for path in paths)
-    peer(paths[0])
-    lists, peer_total = timed(lambda: list(map(peer, paths)))
-    peer_latency = median_seconds(peer, some)
+    peer, peer_lists, our_lists = Peer(model), list[NBest](), list[NBest]()
 
-    def report(name: str, total: float, latency: float | None, found: Sequence[NBest] = ()) -> None:
-        singly = (f"{1000 * latency:.0f}", peer_latency / latency) if latency else ("", "")
-        wer = word_error_rates(rows, found, model.normalise)[0] if found else None
-        row(
-            name, f"{duration / total:.1f}", peer_total / total, *singly, "" if wer is None else wer
-        )
+    def in_python(part: slice) -> None:
+        model.predict_all(recognised := model.recogniser(rows[part]))
+        our_lists.extend(each.nbest or [] for each in recognised)
 
-    report("transformers and torchaudio", peer_total, peer_latency, lists)
-    model.predict(paths[0])
-    recognised, total = timed(lambda: model.recogniser(rows))
-    total += timed(lambda: model.predict_all(recognised))[1]
-    report(
-        "Python", total, median_seconds(model.predict, some), [r.nbest or [] for r in recognised]
-    )
-
-    write_json_lines(manifest, map(manifest_row, rows))
-    arguments = [f"model_dir={model_dir}", f"input={manifest}", "device=cpu"]
-    report(
-        "`suc predict`, with its start", timed(lambda: run_command("predict", *arguments))[1], None
-    )
     with serving(model_dir) as post:
 
         def upload(path: Path) -> None:
             post(content=path.read_bytes())
 
-        upload(paths[0])
-        report("`suc serve`", concurrent_seconds(upload, paths), median_seconds(upload, some))
+        latencies = in_turns(
+            [(work, paths[:TIMED_SINGLY]) for work in (peer, model.predict, upload)]
+        )
+        totals = total_in_turns(
+            [
+                lambda part: peer_lists.extend(map(peer, paths[part])),
+                in_python,
+                lambda part: concurrent_seconds(upload, paths[part]),
+            ],
+            len(rows),
+        )
+    duration = sum(soundfile.info(path).duration for path in paths)
+
+    def report(name: str, total: float, latency: float = 0, found: Sequence[NBest] = ()) -> None:
+        singly = (f"{1000 * latency:.0f}", latencies[0] / latency) if latency else ("", "")
+        wer = word_error_rates(rows, found, model.normalise)[0] if found else None
+        row(name, f"{duration / total:.1f}", totals[0] / total, *singly, "" if wer is None else wer)
+
+    report("transformers and torchaudio", totals[0], latencies[0], peer_lists)
+    report("Python", totals[1], latencies[1], our_lists)
+    report("`suc serve`", totals[2], latencies[2])
+    write_json_lines(manifest, map(manifest_row, rows))
+    arguments = [f"model_dir={model_dir}", f"input={manifest}", "device=cpu"]
+    report("`suc predict`, with its start", timed(lambda: run_command("predict", *arguments))[1])

@@ -16,6 +16,7 @@ from benchmarks.runs import SUC
 
 CLIENTS = 8
 ROUNDS = 9
+ITEMS_IN_A_TURN = 50
 
 # A function, and the items to call it on.
 Job = tuple[Callable[[Any], Any], Sequence[Any]]
@@ -34,6 +35,21 @@ def in_turns(jobs: Sequence[Job]) -> list[float]:
     """The median seconds of a call in each job. Turns keep a machine's drift out of the ratios."""
     rounds = [[median_seconds(*job) for job in jobs] for _ in range(ROUNDS)]
     return list(map(statistics.median, zip(*rounds, strict=True)))
+
+
+def total_in_turns(
+    works: Sequence[Callable[[slice], Any]],
+    items: int,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[float]:
+    """The seconds that each takes over all the items, a slice at a time."""
+    totals = [0.0] * len(works)
+    for start in range(0, items, ITEMS_IN_A_TURN):
+        for number, work in enumerate(works):
+            before = clock()
+            work(slice(start, start + ITEMS_IN_A_TURN))
+            totals[number] += clock() - before
+    return totals
 
 
 def concurrent_seconds(work: Callable[[Any], Any], items: Iterable[Any]) -> float:
