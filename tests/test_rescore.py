@@ -94,7 +94,7 @@ def test_every_interface_gives_the_runs_answers(finished, suc, tmp_path):
     model, nbest = suc_torch.load(moved), ["pay my qzxw", "Pay my bill"]
     assert model.predict(nbest=nbest).text == "Pay my bill"
     assert model.predict(nbest=[]).text == ""
-    client = TestClient(make_app(model))
+    client = TestClient(make_app(lambda: model))
     assert client.post("/predict", json={"nbest": nbest}).json() == {"text": "Pay my bill"}
     assert client.post("/predict", json={"text": "a"}).status_code == 422
 

@@ -25,7 +25,7 @@ def model(run_dir, tiny_checkpoint):
 @pytest.fixture(scope="module")
 def client(model):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(service.make_app(model), log_level="error"))
+        server = uvicorn.Server(uvicorn.Config(service.make_app(lambda: model), log_level="error"))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -23,7 +23,7 @@ def run(config: DictConfig) -> None:
     from suc_torch.serving.app import make_app
 
     uvicorn.run(
-        make_app(options.load_model(), options.channel),
+        make_app(options.load_model, options.channel),
         host=options.host,
         port=options.port,
         access_log=False,

@@ -3,7 +3,8 @@
 import asyncio
 import io
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,16 @@ MAX_JSON_BYTES = 2**20
 RECORDINGS_IN_MEMORY = 8
 
 
-def make_app(model: Model | Rescorer, channel: int | None = None) -> FastAPI:
+def make_app(load: Callable[[], Model | Rescorer], channel: int | None = None) -> FastAPI:
     """`channel` is for recordings whose requests name none."""
     app = FastAPI(title="suc-torch", openapi_url=None)
-    _warm_up(model)
-    queue, decoding = RequestQueue(model.predict_all), asyncio.Semaphore(RECORDINGS_IN_MEMORY)
+    # Each thread that uses PyTorch gets a team of helpers, and OpenMP slows all the teams down
+    # once they outnumber the cores. So the thread that runs the model also loads it.
+    worker = ThreadPoolExecutor(max_workers=1)
+    model = worker.submit(load).result()
+    worker.submit(_warm_up, model).result()
+    queue = RequestQueue(model.predict_all, worker)
+    decoding = asyncio.Semaphore(RECORDINGS_IN_MEMORY)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -60,7 +66,7 @@ def _warm_up(model: Model | Rescorer) -> None:
     """Load and compile what a list needs, and a recording if the model was trained on any."""
     model.predict(nbest=["ready"])
     if isinstance(model, Model) and model.recogniser.acoustic_model.pinned_revision:
-        model.predict(np.zeros(8000), sample_rate=8000)
+        model.predict(np.random.default_rng(0).normal(0, 0.1, 8000), sample_rate=8000)
 
 
 async def _read(request: Request) -> tuple[Mapping[str, Any], bytes | None]:

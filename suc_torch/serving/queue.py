@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from typing import Any
 
 from suc_torch.data.utterance import Utterance
@@ -14,12 +14,13 @@ REQUESTS_AT_ONCE = 16
 
 
 class RequestQueue:
-    """Runs `predict_all` on one thread, off the event loop."""
+    """Runs `predict_all` on `worker`, one thread off the event loop."""
 
-    def __init__(self, predict_all: Callable[[Sequence[Utterance]], Sequence[Any]]) -> None:
-        self._predict_all = predict_all
+    def __init__(
+        self, predict_all: Callable[[Sequence[Utterance]], Sequence[Any]], worker: Executor
+    ) -> None:
+        self._predict_all, self._worker = predict_all, worker
         self._waiting: deque[tuple[Utterance, Future[Any]]] = deque()
-        self._worker = ThreadPoolExecutor(max_workers=1)
 
     async def answer(self, utterance: Utterance) -> Any:
         future: Future[Any] = Future()
