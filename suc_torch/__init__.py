@@ -1,5 +1,6 @@
 """Spoken utterance classification from N-best lists."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,11 @@ __all__ = [
     "Rescorer",
     "load",
 ]
+
+# These libraries would report on their users. Each reads its switch when it is first imported,
+# which another library can bring about.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `suc --help` does not wait for PyTorch.
 _MODULES = {

@@ -7,6 +7,7 @@ import suc_torch
 from suc_torch.evaluation.metrics import calibration_error
 from suc_torch.evaluation.significance import error_interval, paired_p_value
 from suc_torch.model.fusion import UNSEEN, Fusion, Opinions
+from suc_torch.training.examples import only_text
 from tests.builders import read_jsonl, write_jsonl
 
 
@@ -16,7 +17,7 @@ def test_fusion_recovers_the_weights_that_made_the_labels():
     labels = (scores @ [2.0, 0.0, 1.0] + random.gumbel(size=(4000, 4))).argmax(axis=1)
     labels[:5] = UNSEEN
     opinions = Opinions(scores, np.ones(4000, bool), np.zeros((4000, 4), int))
-    fusion = Fusion.fit(opinions, labels)
+    fusion = Fusion.fit(opinions, labels, [only_text("hello")] * 4000)
     assert fusion.weights[1] == pytest.approx([2, 0, 1], abs=0.15)
     assert fusion.weights[0, 0] < fusion.weights[1, 0]  # Without the recording, it is less sure.
     assert calibration_error(fusion.confidences, list(~fusion.correct)) < 3
@@ -29,6 +30,16 @@ def test_the_threshold_accepts_as_much_as_the_precision_allows(precision, expect
     confidences, correct = [0.9, 0.8, 0.8, 0.7, 0.6, 0.5], [1, 1, 0, 1, 0, 0]
     fusion = Fusion(np.ones((2, 3)), np.array(confidences), np.array(correct, bool))
     assert fusion.threshold(precision) == pytest.approx(expected)
+
+
+def test_silent_rows_are_no_part_of_the_precision_or_the_coverage():
+    scores = np.zeros((4, 2, 3), np.float32)
+    scores[:, 0, 0] = [9, 8, 2, 1]
+    opinions = Opinions(scores, np.zeros(4, bool), np.zeros((4, 2), int))
+    lists = [only_text(""), only_text("a")._replace(has_speech=False), *map(only_text, "ab")]
+    fusion = Fusion.fit(opinions, np.array([0, 0, 0, 1]), lists)
+    assert fusion.threshold(0.7)[1] == 1 / 4
+    assert fusion.threshold(0.5) == (0, 2 / 4)
 
 
 def test_a_precision_out_of_reach_rejects_everything():

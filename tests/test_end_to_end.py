@@ -82,7 +82,7 @@ def test_silence_and_hiss_are_rejected(model, level):
     assert prediction.rejected
 
 
-def test_bursts_of_noise_are_rejected_though_letters_are_heard(model, tmp_path):
+def test_bursts_of_noise_are_rejected_though_letters_are_heard(suc, spoken_run, model, tmp_path):
     band = butter(2, (500, 1500), "bandpass", fs=16_000, output="sos")
     noise = sosfilt(band, np.random.default_rng(0).normal(0, 0.2, 40_000))
     soundfile.write(path := tmp_path / "a.wav", noise * (np.arange(40_000) % 8000 < 4000), 16_000)
@@ -92,12 +92,21 @@ def test_bursts_of_noise_are_rejected_though_letters_are_heard(model, tmp_path):
         assert heard.emissions.has_letters()
         assert model.predict_all([heard])[0].rejected
     assert model.predict(path).rejected
+    assert json.loads(suc("decode", f"model_dir={spoken_run}", f"input={path}"))["nbest"] == []
 
 
-@pytest.mark.parametrize(("pause", "gain"), [(0, 1), (0, 0.001), (5, 1)])
-def test_quiet_or_late_speech_is_not_rejected(model, recording, pause, gain):
-    samples, rate = recording.load()
-    prediction = model.predict(np.pad(gain * samples, (pause * rate, 0)), sample_rate=rate)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda samples: samples / 1000,
+        lambda samples: samples / 1000 + 0.5,
+        lambda samples: np.r_[1, samples / 50],
+        lambda samples: np.pad(samples, (80_000, 0)),
+    ],
+    ids=["quiet", "with an offset", "after a click", "late"],
+)
+def test_faint_or_late_speech_is_not_rejected(model, recording, change):
+    prediction = model.predict(change(recording.load().samples), sample_rate=16_000)
     assert (prediction.label, prediction.rejected) == ("play", False)
 
 
@@ -105,7 +114,7 @@ def test_quiet_or_late_speech_is_not_rejected(model, recording, pause, gain):
     "use",
     [
         "from suc_torch.data.synthesis import synthesise; synthesise('a', np.random.default_rng())",
-        "from suc_torch.asr import voice; voice.has_voice(np.ones(99, 'f'))",
+        "from suc_torch.asr import voice; voice.has_voice(np.arange(9, dtype='f'))",
     ],
 )
 def test_onnx_runtime_keeps_no_telemetry_and_pytorch_its_threads(use, tmp_path):

@@ -96,11 +96,11 @@ def test_folds_expose_an_acoustic_expert_that_knows_only_its_own_speakers():
     train = Examples(lists, LABELS, [None] * len(lists))
     found = tuned(train, dev=train.take(np.arange(0, 72, 5)))
     assert (found.acoustic_expert(lists).argmax(axis=1) == LABELS).all()
-    right = found.folds.scores.argmax(axis=1) == found.fold_labels[:, None]
+    right = found.folds.scores.argmax(axis=1) == found.fold_rows.labels[:, None]
     assert len(right) == 72
     assert right[:, 1].mean() > 0.9 > 0.7 > right[:, 2].mean()
 
 
 def test_easy_folds_do_not_calibrate_for_a_hard_dev_set():
     train = Examples(list(map(only_text, TEXTS)), LABELS, [None] * len(TEXTS))
-    assert len(tuned(train, dev=train._replace(labels=np.roll(LABELS, 2))).fold_labels) == 0
+    assert len(tuned(train, dev=train._replace(labels=np.roll(LABELS, 2))).fold_rows.labels) == 0

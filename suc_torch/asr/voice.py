@@ -7,8 +7,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from suc_torch.privacy import disable_onnx_telemetry
-
 RATE = 16_000
 # Silero's usual 0.5 would turn away more words that are whispered, or as loud as their noise.
 MIN_PROBABILITY = 0.4
@@ -21,7 +19,8 @@ OPENING = 2**14
 
 def has_voice(samples: NDArray[np.float32]) -> bool:
     """Whether Silero's detector finds speech anywhere in a recording at RATE, however quiet."""
-    if not (peak := np.abs(samples).max(initial=0)):
+    samples = samples - samples.mean()
+    if not (peak := np.abs(samples).max()):
         return False
     scaled = np.pad(samples / peak * PEAK, (0, TRAILING_SILENCE))
     parts = scaled[:OPENING], scaled
@@ -30,7 +29,6 @@ def has_voice(samples: NDArray[np.float32]) -> bool:
 
 @cache
 def _detector() -> Any:
-    disable_onnx_telemetry()
     threads = torch.get_num_threads()
     from silero_vad import load_silero_vad
 

@@ -1,6 +1,7 @@
 """`suc decode`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,8 +21,13 @@ def run(config: DictConfig) -> None:
 
 
 def _decode(model: Model, utterances: Sequence[Utterance]) -> list[dict[str, Any]]:
+    lists = [
+        # The words that were made of noise would be routed, if the list were classified later.
+        replace(each, nbest=[]) if each.has_speech is False else each
+        for each in model.recogniser(utterances)
+    ]
     return [
         # A row with only text has no list: one made from it would score a WER of 0.
         manifest_row(utterance if utterance.source is None else recognised)
-        for utterance, recognised in zip(utterances, model.recogniser(utterances), strict=True)
+        for utterance, recognised in zip(utterances, lists, strict=True)
     ]

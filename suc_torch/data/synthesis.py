@@ -20,7 +20,6 @@ from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, first_line, require_extra
 from suc_torch.files import replacing
-from suc_torch.privacy import disable_onnx_telemetry
 from suc_torch.progress import track
 
 if TYPE_CHECKING:
@@ -86,7 +85,6 @@ def synthesise(
     text: str, random: np.random.Generator, voices: Sequence[str] = VOICES
 ) -> NDArray[np.float64]:
     """Speech at SAMPLE_RATE, with a voice, a pace, a pitch and a noise level drawn at random."""
-    disable_onnx_telemetry()
     from piper import SynthesisConfig
 
     voice = _load_voice(voices[int(random.integers(len(voices)))])

@@ -1,5 +1,6 @@
 """Calibrated class probabilities, from the opinions of the discriminant and of the experts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from suc_torch.errors import InputError
 from suc_torch.lm.trie import Indices
+from suc_torch.model.lists import CleanList
 
 SOURCES = ("discriminant", "list expert", "acoustic expert")
 # What the weights are taken to be until held-out rows say otherwise, and how firmly.
@@ -52,7 +54,8 @@ class Fusion:
 
     Attributes:
         weights: (2, sources) For utterances without a recording, and with one.
-        confidences: Those of the rows that it was fitted to, highest first.
+        confidences: Those of the rows that it was fitted to, highest first; 0 for silent ones,
+            which no threshold accepts.
         correct: Whether each was right.
     """
 
@@ -65,7 +68,7 @@ class Fusion:
         return cls(np.stack([PRIOR_MEANS, PRIOR_MEANS]), np.zeros(0), np.zeros(0, bool))
 
     @classmethod
-    def fit(cls, held_out: Opinions, labels: Indices) -> Self:
+    def fit(cls, held_out: Opinions, labels: Indices, lists: Sequence[CleanList]) -> Self:
         """`labels` are class numbers, or UNSEEN."""
         seen = labels != UNSEEN
         heard = seen & held_out.has_audio
@@ -76,9 +79,12 @@ class Fusion:
             ]
         )
         probabilities = _fuse(held_out, weights)
-        order = np.argsort(-probabilities.max(axis=1), kind="stable")
-        correct = probabilities.argmax(axis=1) == labels
-        return cls(weights, probabilities.max(axis=1)[order], correct[order])
+        chosen = probabilities.argmax(axis=1)
+        winners = held_out.winners[np.arange(len(chosen)), chosen]
+        silent = list(map(CleanList.is_silent, lists, winners, held_out.has_audio))
+        confidences = np.where(silent, 0, probabilities.max(axis=1))
+        order = np.argsort(-confidences, kind="stable")
+        return cls(weights, confidences[order], (chosen == labels)[order])
 
     def __call__(self, opinions: Opinions) -> Floats:
         """Returns: (U, M)."""
@@ -90,13 +96,13 @@ class Fusion:
             raise InputError(f"target_precision must be between 0 and 1, not {precision}")
         accepted = np.arange(1, len(self.correct) + 1)
         # A threshold cannot part equal confidences.
-        possible = np.diff(self.confidences, append=-1) < 0
+        possible = np.diff(self.confidences, append=0) < 0
         reached = np.flatnonzero(possible & (self.correct.cumsum() >= precision * accepted))
         if not len(reached):
             return REJECT_ALL, 0.0
         count = int(reached[-1]) + 1
-        if count == len(accepted):
-            return 0.0, 1.0
+        if count == np.count_nonzero(self.confidences):
+            return 0.0, count / len(accepted)
         return float(self.confidences[count - 1 : count + 1].mean()), count / len(accepted)
 
 

@@ -46,6 +46,12 @@ class CleanList(NamedTuple):
     has_speech: bool | None = None
     lm_terms: NDArray[np.float64] | None = None
 
+    def is_silent(self, winner: int, has_audio: bool) -> bool:
+        """Whether nothing was said, given the winning hypothesis and `Opinions.has_audio`."""
+        # The LM can make words of silence, or turn down words that the acoustic expert knows.
+        understood = self.texts[winner] or (has_audio and self.has_speech)
+        return self.has_speech is False or not understood
+
 
 class CleanLists(tuple[CleanList, ...]):
     """Lists with what several models need of them, worked out once."""

@@ -153,9 +153,6 @@ class Model:
             lists, *(column.tolist() for column in columns), strict=True
         ):
             best, *others = map(Alternative, map(self.labels.__getitem__, ranking), row)
-            # The LM can make words of silence, or turn down words that the acoustic expert knows.
-            understood = each.texts[winner] or (has_audio and each.has_speech)
-            silent = each.has_speech is False or not understood
-            rejected = silent or best.confidence < self.threshold
+            rejected = each.is_silent(winner, has_audio) or best.confidence < self.threshold
             predictions.append(Prediction(*best, rejected, each.originals[winner], tuple(others)))
         return predictions

@@ -45,8 +45,9 @@ class HeldOutSets:
         model, experts, labels = self.model, self.start.experts, self.start.dev.labels
         lists = model.clean(self.recognised("dev"))
         opinions = self._opinions(lists)
+        more = experts.fold_rows
         model.fusion = Fusion.fit(
-            opinions.joined(experts.folds), np.append(labels, experts.fold_labels)
+            opinions.joined(experts.folds), np.append(labels, more.labels), lists + more.lists
         )
         log_loss = best_temperature(opinions.scores[..., 0], labels, "discriminant")[1]
         predictions = model.decide(lists, opinions)

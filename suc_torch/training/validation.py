@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,17 +28,18 @@ SIGNIFICANCE = 0.05
 
 
 class TunedExperts(NamedTuple):
-    """`folds` has the opinions on held-out training rows, and `fold_labels` their classes."""
+    """`folds` has the opinions on the held-out training rows in `fold_rows`."""
 
     list_expert: ListExpert | None
     acoustic_expert: AcousticExpert | None
     ridge: float
     folds: Opinions
-    fold_labels: Indices
+    fold_rows: Examples
 
     @classmethod
     def none(cls, classes: int) -> Self:
-        return cls(None, None, 0.0, Opinions.zeros(0, classes), np.zeros(0, np.int64))
+        no_rows = Examples([], np.zeros(0, np.int64), [])
+        return cls(None, None, 0.0, Opinions.zeros(0, classes), no_rows)
 
 
 class _Split(NamedTuple):
@@ -136,11 +138,12 @@ def tune_experts(
     if sound.expert:
         sound = min([sound, *map(validation.try_ridge, RIDGES[1:])], key=validation.log_loss)
 
-    labels = validation.labels[dev_rows:]
-    opinions = _opinions(words.scores[dev_rows:], sound.scores[dev_rows:], labels)
+    held_out = (split.held_out for split in validation.splits[1:])
+    fold_rows = reduce(Examples.joined, held_out, TunedExperts.none(classes).fold_rows)
+    opinions = _opinions(words.scores[dev_rows:], sound.scores[dev_rows:], fold_rows.labels)
     assert not isinstance(words.expert, AcousticExpert)
     assert not isinstance(sound.expert, ListExpert)
-    return TunedExperts(words.expert, sound.expert, sound.setting, opinions, labels)
+    return TunedExperts(words.expert, sound.expert, sound.setting, opinions, fold_rows)
 
 
 def _opinions(words: Scores, sound: Scores, labels: Indices) -> Opinions:
