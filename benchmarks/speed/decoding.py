@@ -76,11 +76,11 @@ class Bench:
 
         return self._measure(setting, decode)
 
-    def race(self, results: Sequence[Result]) -> list[float]:
+    def race(self, results: Sequence[Result]) -> dict[Decode, float]:
         """Their CPU seconds, measured again in turns."""
         works = list(dict.fromkeys(each.decode for each in results))
         seconds = total_in_turns(works, len(self.rows), time.process_time)
-        return [seconds[works.index(each.decode)] for each in results]
+        return dict(zip(works, seconds, strict=True))
 
     def peers(self, goal: Result) -> list[Result]:
         """Widen each beam until it is slower than one that comes close to the goal's WER."""
@@ -144,14 +144,14 @@ def _compare(name: str, folder: Path) -> tuple[Result, Result]:
     ]
     seconds = bench.race(ours + rivals)
 
-    def cells(result: Result, seconds: float) -> list[str | float]:
-        speed = f"{bench.speech_seconds / seconds:,.0f}"
+    def cells(result: Result) -> list[str | float]:
+        speed = f"{bench.speech_seconds / seconds[result.decode]:,.0f}"
         return [", ".join(map(str, result.setting)), speed, result.wer, result.oracle_wer]
 
     rates = ("× real time", "WER %", "Oracle %")
     heading(f"{name}: beam, threshold", *rates, "torchaudio's, and tokens", *rates, "Ratio")
-    for result, rival, own, other in zip(ours, rivals, seconds, seconds[len(ours) :], strict=False):
-        row(*cells(result, own), *cells(rival, other), f"{other / own:.1f}")
+    for result, rival in zip(ours, rivals, strict=True):
+        row(*cells(result), *cells(rival), f"{seconds[rival.decode] / seconds[result.decode]:.1f}")
     matches = [result for result in ours if result.is_as_good_as(rivals[0])]
     return rivals[0], min(matches, key=lambda result: result.seconds, default=ours[0])
 

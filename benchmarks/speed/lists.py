@@ -70,7 +70,7 @@ def _compare(train: Path, test: Path, output: Path) -> None:
     jobs: list[Job] = [(lambda these: svm.predict(features(these)), [rows])]
     jobs.append((lambda each: svm.predict(features([each])), rows[:TIMED_SINGLY]))
     for recipe in RECIPES:
-        model = suc_torch.load(model_dir := _train(train, recipe, output))
+        model = suc_torch.load(_train(train, recipe, output))
         jobs += [(model.predict_all, [rows]), (partial(_predict, model), some)]
     peer_total, peer_latency, *ours = in_turns(jobs)
 
@@ -81,6 +81,7 @@ def _compare(train: Path, test: Path, output: Path) -> None:
     report("scikit-learn", peer_total, peer_latency)
     for recipe, total, latency in zip(RECIPES, ours[::2], ours[1::2], strict=True):
         report(f"Python, `recipe={recipe}`", total, latency)
+    model_dir = _train(train, "default", output)
     seconds = timed(lambda: run_command("predict", f"model_dir={model_dir}", f"input={test}"))[1]
     report("`suc predict`, with its start", seconds, None)
     with serving(model_dir) as post:

@@ -17,6 +17,10 @@ class Examples(NamedTuple):
     labels: Indices
     transcripts: list[str | None]
 
+    @classmethod
+    def none(cls) -> "Examples":
+        return cls([], np.zeros(0, np.int64), [])
+
     def take(self, rows: Indices) -> "Examples":
         lists, transcripts = (
             [self.lists[row] for row in rows],

@@ -38,8 +38,7 @@ class TunedExperts(NamedTuple):
 
     @classmethod
     def none(cls, classes: int) -> Self:
-        no_rows = Examples([], np.zeros(0, np.int64), [])
-        return cls(None, None, 0.0, Opinions.zeros(0, classes), no_rows)
+        return cls(None, None, 0.0, Opinions.zeros(0, classes), Examples.none())
 
 
 class _Split(NamedTuple):
@@ -139,7 +138,7 @@ def tune_experts(
         sound = min([sound, *map(validation.try_ridge, RIDGES[1:])], key=validation.log_loss)
 
     held_out = (split.held_out for split in validation.splits[1:])
-    fold_rows = reduce(Examples.joined, held_out, TunedExperts.none(classes).fold_rows)
+    fold_rows = reduce(Examples.joined, held_out, Examples.none())
     opinions = _opinions(words.scores[dev_rows:], sound.scores[dev_rows:], fold_rows.labels)
     assert not isinstance(words.expert, AcousticExpert)
     assert not isinstance(sound.expert, ListExpert)
