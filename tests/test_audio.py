@@ -1,3 +1,4 @@
+import io
 from types import SimpleNamespace
 
 import av
@@ -7,8 +8,9 @@ import soundfile
 import torch
 
 from suc_torch import InputError
-from suc_torch.data import codecs
 from suc_torch.data.audio import Audio, Waveform
+from suc_torch.data.codecs import TooLongError, read_samples
+from suc_torch.data.manifest import read_input
 from tests.builders import tone
 
 CALLER, AGENT = tone(1, stop=0.4), tone(1, hertz=200, start=0.5)
@@ -45,9 +47,71 @@ def test_channels_with_one_speaker_are_mixed(other):
         np.testing.assert_allclose(Waveform.from_array(layout, 16_000).samples, CALLER, atol=1e-6)
 
 
-def test_integer_samples_are_scaled():
-    samples = Waveform.from_array(np.array([16384, -32768], np.int16), 8000).samples
-    assert samples.tolist() == [0.5, -1.0]
+PCM = (tone(rate=8000, hertz=210) * 2**15).astype(np.int16)
+
+
+def headerless(subtype, rate=8000):
+    content = io.BytesIO()
+    soundfile.write(content, tone(rate=rate, hertz=210), rate, subtype, format="RAW")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        PCM,
+        PCM.tolist(),
+        PCM.astype(np.int32),
+        PCM.astype(np.int32) << 8,
+        PCM.astype(np.int32) << 16,
+        PCM.astype(np.float32),
+        (PCM >> 8).astype(np.int8),
+        ((PCM >> 8) + 128).astype(np.uint8),
+        (PCM.astype(int) + 2**15).astype(np.uint16),
+        torch.tensor(PCM).long(),
+        torch.tensor(PCM / 2**15).bfloat16(),
+    ],
+)
+def test_samples_of_any_type_get_the_same_scale(samples):
+    np.testing.assert_allclose(Waveform.from_array(samples, 8000).samples, PCM / 2**15, atol=0.01)
+
+
+@pytest.mark.parametrize("subtype", ["ULAW", "ALAW", "PCM_16"])
+@pytest.mark.parametrize("wrap", [bytes, bytearray, list, lambda b: np.frombuffer(b, np.uint8)])
+def test_encoded_bytes_are_not_taken_for_samples(subtype, wrap):
+    with pytest.raises(InputError, match="decode them first"):
+        Waveform.from_array(wrap(headerless(subtype)), 8000)
+
+
+@pytest.mark.parametrize(
+    ("name", "subtype", "rate"),
+    [
+        ("a.ulaw", "ULAW", 8000),
+        ("a.ALAW", "ALAW", 8000),
+        ("a.sln", "PCM_16", 8000),
+        ("a.sln16", "PCM_16", 16_000),
+        ("a.gsm", "GSM610", 8000),
+    ],
+)
+def test_headerless_telephone_files(tmp_path, name, subtype, rate):
+    (tmp_path / name).write_bytes(headerless(subtype, rate))
+    samples, found_rate = read_input(tmp_path / name)[0].waveform()
+    assert (len(samples), found_rate) == (rate // 2, rate)
+    assert np.corrcoef(samples, tone(rate=rate, hertz=210))[0, 1] > 0.98
+
+
+def test_a_header_counts_for_more_than_a_suffix(tmp_path):
+    soundfile.write(tmp_path / "a.ulaw", tone(), 16_000, "FLOAT", format="WAV")
+    np.testing.assert_array_equal(Audio(tmp_path / "a.ulaw").load().samples, tone())
+
+
+@pytest.mark.parametrize("length", [0, 2**32 - 1])
+def test_a_wav_header_that_lacks_the_length(tmp_path, length):
+    soundfile.write(tmp_path / "a.wav", PCM, 8000)
+    content = bytearray((tmp_path / "a.wav").read_bytes())
+    content[4:8] = content[40:44] = length.to_bytes(4, "little")
+    (tmp_path / "a.wav").write_bytes(content)
+    np.testing.assert_array_equal(Audio(tmp_path / "a.wav").load().samples, PCM / 2**15)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +119,7 @@ def test_integer_samples_are_scaled():
     [
         (np.stack([CALLER, AGENT]), {}, "different speech; name the caller's with 'channel'"),
         (CALLER, {"channel": 1}, "no channel 1"),
+        ([[0.1, 0.2], [0.1]], {}, "as many in each channel"),
         (CALLER[:0], {}, "empty"),
         (CALLER * np.nan, {}, "NaN"),
         (CALLER, {"sample_rate": 16}, "sample rate"),
@@ -65,11 +130,13 @@ def test_bad_waveforms(samples, options, message):
         Waveform.from_array(samples, **{"sample_rate": 16_000} | options)
 
 
-def test_a_recording_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(codecs, "MAX_SECONDS", 1)
-    soundfile.write(tmp_path / "a.wav", tone(3), 16_000)
-    with pytest.raises(InputError, match="longer than an utterance may, 1 s"):
-        Audio(tmp_path / "a.wav").load()
+@pytest.mark.parametrize(
+    ("kind", "rate", "limit"), [("WAV", 16_000, 2), ("MP3", 16_000, 2), ("WAV", 384_000, 0.5)]
+)
+def test_a_recording_past_the_limit(tmp_path, kind, rate, limit):
+    soundfile.write(tmp_path / "a", tone(1.5 * limit, rate), rate, format=kind)
+    with (tmp_path / "a").open("rb") as file, pytest.raises(TooLongError, match=f"may, {limit} s"):
+        read_samples(file, max_seconds=2)
 
 
 def encode(path, codec, samples, rate, **options):

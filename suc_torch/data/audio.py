@@ -6,14 +6,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
-from suc_torch.data.codecs import MAX_CHANNELS, check_size, read_samples
+from suc_torch.data.codecs import HEADERLESS, MAX_CHANNELS, check_size, read_samples
+from suc_torch.data.samples import as_array, to_unit_range
 from suc_torch.errors import InputError, located
 
 AUDIO_SUFFIXES = frozenset(
     {".aac", ".aif", ".aiff", ".amr", ".au", ".flac", ".m4a", ".mp3", ".mp4"}
     | {".oga", ".ogg", ".opus", ".sph", ".wav", ".webm"}
+    | HEADERLESS.keys()
 )
 # Two microphones on one speaker differ in phase, but they grow loud and soft together.
 SAME_SPEECH_CORRELATION = 0.7
@@ -30,9 +31,7 @@ class Waveform(NamedTuple):
     @classmethod
     def from_array(cls, values: Any, sample_rate: int, channel: int | None = None) -> Self:
         """Take samples shaped (time,), (channels, time) or (time, channels)."""
-        samples = values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
-        if samples.dtype.kind not in "fiu":
-            raise InputError(f"samples must be numbers, not {samples.dtype}")
+        samples = as_array(values)
         if samples.size == 0:
             raise InputError("the recording is empty")
         if samples.ndim not in (1, 2) or (samples.ndim == 2 and min(samples.shape) > MAX_CHANNELS):
@@ -41,10 +40,7 @@ class Waveform(NamedTuple):
         if channels.shape[0] > channels.shape[1]:
             channels = channels.T
         check_size(channels.shape[1], len(channels), sample_rate)
-        channels = _to_unit_range(channels)
-        if not np.isfinite(channels).all():
-            raise InputError("the recording holds NaN or infinite samples")
-        return cls(_to_mono(channels, int(sample_rate), channel), int(sample_rate))
+        return cls(_to_mono(to_unit_range(channels), int(sample_rate), channel), int(sample_rate))
 
 
 @dataclass(frozen=True)
@@ -70,18 +66,12 @@ class Audio:
                 if not self.path.is_file():
                     raise InputError("no such file")
                 with self.path.open("rb") as file:
-                    samples, rate = read_samples(file, self.offset, self.duration)
+                    samples, rate = read_samples(
+                        file, self.offset, self.duration, suffix=self.path.suffix
+                    )
             except OSError as error:
                 raise InputError(error.strerror) from error
             return Waveform.from_array(samples, rate, self.channel)
-
-
-def _to_unit_range(samples: NDArray[Any]) -> NDArray[np.float32]:
-    if samples.dtype.kind == "f":
-        return samples.astype(np.float32, copy=False)
-    half_range = 2.0 ** (8 * samples.dtype.itemsize - 1)
-    scaled = samples.astype(np.float32) / np.float32(half_range)
-    return scaled - 1 if samples.dtype.kind == "u" else scaled
 
 
 def _to_mono(

@@ -1,0 +1,59 @@
+"""Samples of any numeric type, brought to floats from -1 to 1."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from suc_torch.errors import InputError
+
+# Of 16, 24 and 32 bits. A list or a wide type does not say which of them its values have.
+FULL_SCALES = (2**15, 2**23, 2**31)
+# Lossy codecs and mixing take floats past 1, but not this far.
+MAX_FLOAT_PEAK = 16
+# Where 8-bit PCM changes sign it takes a small step. In µ-law and A-law the step is about 128.
+MAX_STEP_ACROSS_ZERO = 80
+HOW_TO_DECODE = (
+    "decode them first, as with soundfile.read(io.BytesIO(data), format='RAW', subtype='ULAW', "
+    "samplerate=8000, channels=1); the subtype can also be 'ALAW', 'PCM_16' or 'PCM_U8'"
+)
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    if isinstance(values, bytes | bytearray | memoryview):
+        raise InputError(f"bytes do not say how their samples are encoded; {HOW_TO_DECODE}")
+    if isinstance(values, Tensor):  # NumPy has no bfloat16.
+        values = (values.float() if values.is_floating_point() else values).numpy(force=True)
+    try:
+        samples = np.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise InputError("samples must be numbers, as many in each channel") from error
+    if samples.dtype.kind not in "fiu":
+        raise InputError(f"samples must be numbers, not {samples.dtype}")
+    return samples
+
+
+def to_unit_range(channels: NDArray[Any]) -> NDArray[np.float32]:
+    """`channels` has the shape (channels, time)."""
+    floats = channels.astype(np.float32, copy=False)
+    low, high = float(floats.min()), float(floats.max())
+    if not np.isfinite([low, high]).all():
+        raise InputError("the recording holds NaN or infinite samples")
+    peak, kind = max(-low, high), channels.dtype.kind
+    if kind == "f" and peak <= MAX_FLOAT_PEAK:
+        return floats
+    if channels.dtype == np.int8:
+        return _eight_bit_pcm(floats)
+    if channels.dtype == np.uint8 or 0 <= low <= 128 <= high <= 255:
+        return _eight_bit_pcm(floats - 128)
+    if kind == "u":
+        return floats / np.float32(2.0 ** (8 * channels.dtype.itemsize - 1)) - 1
+    return floats / np.float32(next((scale for scale in FULL_SCALES if peak <= scale), peak))
+
+
+def _eight_bit_pcm(centred: NDArray[np.float32]) -> NDArray[np.float32]:
+    steps = np.abs(np.diff(centred))[np.diff(centred < 0)]
+    if len(steps) and np.median(steps) > MAX_STEP_ACROSS_ZERO:
+        raise InputError(f"these bytes are not 8-bit PCM, but may be µ-law; {HOW_TO_DECODE}")
+    return centred / np.float32(128)
