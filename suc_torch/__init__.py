@@ -29,6 +29,8 @@ __all__ = [
 # which another library can bring about.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Loading a `.bin` checkpoint would ask the hub to convert it.
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 # Imported on first use, so that `suc --help` does not wait for PyTorch.
 _MODULES = {

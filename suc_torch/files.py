@@ -3,11 +3,11 @@
 import gzip
 import io
 import json
-import shutil
+import os
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,9 +19,16 @@ from suc_torch.errors import InputError
 
 BLOCK_BYTES = 2**20
 MAX_LINE_LENGTH = 16_000_000
+# For the bytes of a file name that is not UTF-8. JSON reads these escapes back.
+ESCAPE = "backslashreplace"
 
-# In a setting: shells do not all expand the tilde in `key=~/data`.
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+def expand_home(path: str | Path) -> Path:
+    """Shells do not all expand the tilde in `key=~/data`. A name such as `~x.csv` stays."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's raises an error for that.
+
+
+UserPath = Annotated[Path, AfterValidator(expand_home)]
 
 
 def read_text(path: Path) -> str:
@@ -62,22 +69,30 @@ def _read_chunks(path: Path) -> Iterator[str]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or folder, which becomes `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}")
-    scratch.mkdir()
+    """Yield a scratch path for a file, which becomes `path` if the block succeeds."""
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
-        yield scratch / path.name
-        if path.is_dir() and (scratch / path.name).is_dir():
-            path.rename(scratch / f"{path.name}.old")  # A rename cannot replace a full folder.
-        (scratch / path.name).replace(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
-        shutil.rmtree(scratch)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+@contextmanager
+def buffering(path: Path) -> Iterator[io.BytesIO]:
+    """As `replacing`, for libraries that would not say why their own writing failed."""
+    yield (content := io.BytesIO())
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", errors=ESCAPE)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -87,5 +102,5 @@ def write_json(path: Path, value: Any) -> None:
 def write_json_lines(path: Path, rows: Iterable[Any]) -> None:
     with replacing(path) as scratch:
         open_file = gzip.open if path.suffix == ".gz" else open
-        with open_file(scratch, "wt", encoding="utf-8") as file:
+        with open_file(scratch, "wt", encoding="utf-8", errors=ESCAPE) as file:
             file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

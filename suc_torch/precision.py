@@ -1,9 +1,20 @@
 """Half precision, where the hardware makes it fast."""
 
+import os
 from functools import cache
 
 import torch
 from torch import nn
+
+
+def uses_bfloat16(device: torch.device) -> bool:
+    is_allowed = os.environ.get("SUC_BFLOAT16", "").lower() not in ("0", "false", "no", "off")
+    return is_allowed and has_fast_bfloat16(device)
+
+
+def precision_name(device: torch.device) -> str:
+    """For the keys of cached results."""
+    return "bfloat16" if uses_bfloat16(device) else "float32"
 
 
 @cache
@@ -18,12 +29,12 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     """Matrix products and convolutions in bfloat16, and the rest in float32."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_fast_bfloat16(device))
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and uses_bfloat16(device))
 
 
 def halve_weights(network: nn.Module) -> None:
     """For inference under `mixed_precision`, which would otherwise convert them on every call."""
-    if has_fast_bfloat16(next(network.parameters()).device):
+    if uses_bfloat16(next(network.parameters()).device):
         for module in network.modules():
             # GPT-2's linear layers go by the second name.
             if isinstance(module, nn.Linear | nn.Conv1d) or type(module).__name__ == "Conv1D":

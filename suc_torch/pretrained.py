@@ -1,37 +1,55 @@
 """Loading checkpoints with transformers."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from suc_torch.errors import InputError, first_line
 
 CHECKPOINT_SUFFIXES = (".json", ".safetensors", ".bin")
+# A checkpoint may lack these weights, which we never use.
+UNUSED_WEIGHTS = ("masked_spec_embed", "pooler.")
+
+T = TypeVar("T")
 
 
 @contextmanager
-def loading(what: str) -> Iterator[Any]:
-    """Yield the `transformers` module, kept quiet, with its errors put in one line."""
+def quietly() -> Iterator[Any]:
+    """Yield the `transformers` module, which would report each weight of pre-training."""
     import transformers  # Takes seconds, and is not needed for emissions or N-best lists.
 
     logging = transformers.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    # It reports each weight that only pre-training uses.
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         yield transformers
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load {what}: {first_line(error)}") from error
     finally:
         logging.set_verbosity(verbosity)
         if had_bars:
             logging.enable_progress_bar()
+
+
+def cache_first(fetch: Callable[..., T], what: str) -> T:
+    """Call a function of the hub's, and let it use the network only if the cache will not do."""
+    # The hub, its HTTP client and each kind of file have errors of their own.
+    with suppress(Exception):
+        return fetch(local_files_only=True)
+    try:
+        return fetch(local_files_only=False)
+    except Exception as error:
+        raise InputError(f"cannot load {what}: {first_line(error)}") from error
+
+
+def encoder_loader(config: Any) -> str:
+    """The class of transformers that loads a text encoder, without the decoder of a T5."""
+    return "AutoModelForTextEncoding" if "t5" in config.model_type else "AutoModel"
 
 
 class Checkpoint:
@@ -40,7 +58,7 @@ class Checkpoint:
     Args:
         setting: The key that names it, for error messages.
         name: A Hugging Face name, or a folder.
-        revision: What its `revision` must be; by default, the newest.
+        revision: What its `revision` must be; by default, the cached one, or else the newest.
     """
 
     def __init__(self, setting: str, name: str, revision: str | None = None) -> None:
@@ -54,7 +72,7 @@ class Checkpoint:
     def revision(self) -> str:
         """The commit on the hub, or a digest of the folder's contents. Asking for it pins it."""
         if not Path(self.name).is_dir():
-            self.pinned_revision = self.pinned_revision or self._newest_commit()
+            self.pinned_revision = self.pinned_revision or self._main_commit()
             return self.pinned_revision
         digest = hashlib.sha256()
         for path in sorted(Path(self.name).iterdir()):
@@ -70,11 +88,16 @@ class Checkpoint:
         if torch.device(device) != self.device:
             self.device, self._network = torch.device(device), None
 
+    @cached_property
+    def config(self) -> Any:
+        return self.load("AutoConfig")
+
     def network(self, loader: str, prepare: Callable[[Any], None] | None = None) -> Any:
         """On the device. It is loaded in float32, and passed to `prepare`, once."""
         if self._network is None:
-            network = self.load(loader, dtype=torch.float32).to(self.device).eval()
-            network.requires_grad_(False)
+            network, report = self.load(loader, dtype=torch.float32, output_loading_info=True)
+            self._check_weights(report["missing_keys"])
+            network.to(self.device).eval().requires_grad_(False)
             if prepare:
                 prepare(network)
             self._network = network
@@ -82,13 +105,50 @@ class Checkpoint:
 
     def load(self, loader: str, **options: Any) -> Any:
         """`loader` is a class of transformers, such as "AutoTokenizer"."""
-        revision = self.revision
-        with loading(self.what) as transformers:
-            return getattr(transformers, loader).from_pretrained(
-                self.name, revision=revision, trust_remote_code=False, **options
+        return self.fetch(partial(self._from_pretrained, loader, **options))
+
+    def fetch(self, function: Callable[..., T]) -> T:
+        """Call a function of transformers that takes `revision` and `local_files_only`."""
+        with quietly():
+            return cache_first(partial(function, revision=self.revision), self.what)
+
+    def settings_in(self, name: str) -> Any:
+        """The contents of one of its JSON files, or None if it has no such file."""
+        with suppress(InputError):
+            return json.loads(self.fetch(partial(self._file, name)).read_bytes())
+        return None
+
+    def _from_pretrained(self, loader: str, **options: Any) -> Any:
+        import transformers
+
+        part = getattr(transformers, loader).from_pretrained(
+            self.name, trust_remote_code=False, **options
+        )
+        # Without its files, a tokenizer loads with an empty vocabulary.
+        names = getattr(part, "vocab_files_names", {}).values()
+        if names and not any(map(self._is_at_hand, ["tokenizer.json", *names])):
+            raise OSError("it has no tokenizer")
+        return part
+
+    def _is_at_hand(self, name: str) -> bool:
+        with suppress(OSError):
+            return self._file(name, revision=self.revision, local_files_only=True).exists()
+        return False
+
+    def _file(self, name: str, **options: Any) -> Path:
+        from transformers.utils import cached_file
+
+        if (path := cached_file(self.name, name, **options)) is None:
+            raise OSError(f"it has no {name}")
+        return Path(path)
+
+    def _check_weights(self, missing: set[str]) -> None:
+        if needed := sorted(k for k in missing if not any(part in k for part in UNUSED_WEIGHTS)):
+            raise InputError(
+                f"{self.what} has no weights for {needed[0]}, which would be random; "
+                "choose a checkpoint that was trained for this task"
             )
 
-    def _newest_commit(self) -> str:
-        with loading(self.what) as transformers:
-            # The hub's cache keeps each commit's files in a folder named after it.
-            return Path(transformers.utils.cached_file(self.name, "config.json")).parent.name
+    def _main_commit(self) -> str:
+        # The hub's cache keeps each commit's files in a folder named after it.
+        return cache_first(partial(self._file, "config.json"), self.what).parent.name

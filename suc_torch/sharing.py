@@ -33,6 +33,11 @@ def gathered(value: T) -> list[T]:
     return values
 
 
+def on_first(work: Callable[[], None]) -> None:
+    """Only the first process does the work, but a fault in it stops them all."""
+    shared(lambda items: [work() for _ in items], [None])
+
+
 def shared(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
     """The same as `work(items)`, which must give one result for each item."""
     if not _is_distributed():

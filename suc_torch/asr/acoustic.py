@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,38 +11,84 @@ import torch
 from suc_torch.asr import voice
 from suc_torch.asr.ctc import Samples, hear_ctc, prepare_ctc, read_alphabet
 from suc_torch.asr.hearing import Hearing
+from suc_torch.asr.mms import mms_language
+from suc_torch.asr.pauses import without_pauses
 from suc_torch.asr.tones import is_only_tones
-from suc_torch.asr.whisper import hear_whisper, whisper_prompt
+from suc_torch.asr.whisper import hear_whisper, is_multilingual, whisper_prompt
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.audio import Waveform
 from suc_torch.errors import InputError
-from suc_torch.precision import halve_weights
-from suc_torch.pretrained import Checkpoint, loading
+from suc_torch.precision import halve_weights, precision_name
+from suc_torch.pretrained import Checkpoint, quietly
 
 SECONDS_AT_ONCE = 480
+DEFAULT_MODEL = "facebook/wav2vec2-base-960h"
+
+
+class _Speech(NamedTuple):
+    """A recording without its pauses, at the network's rate, and its `Hearing.voice`."""
+
+    samples: Samples
+    voice: float
 
 
 class AcousticModel(Checkpoint):
-    """Hears waveforms. `language` is what Whisper is to expect."""
+    """Hears waveforms.
 
-    def __init__(self, name: str, revision: str | None = None, language: str = "en") -> None:
+    Args:
+        language: What Whisper is to expect, or whose adapter an MMS checkpoint is to load.
+        adapts: False keeps an MMS checkpoint's default adapter, whatever the language.
+    """
+
+    def __init__(
+        self, name: str, revision: str | None = None, language: str = "en", adapts: bool = True
+    ) -> None:
         super().__init__("acoustic_model", name, revision)
-        self.language = language
+        self.language, self.adapts = language, adapts
+        self.refusal: str | None = None
+
+    @classmethod
+    def saved(cls, name: str, revision: str | None, language: str, adapts: bool) -> Self:
+        """That of a trained model, which has no revision unless it learnt from recordings."""
+        model = cls(name, revision, language, adapts)
+        if revision is None and name == DEFAULT_MODEL and not language.startswith("en"):
+            model.refusal = (
+                f"the model is for language={language}, and its acoustic model knows only English; "
+                "give it text or N-best lists, or train with acoustic_model=openai/whisper-base"
+            )
+        return model
 
     @cached_property
     def alphabet(self) -> Alphabet | None:
         """None for Whisper, which gives words."""
-        config = self.load("AutoConfig")
-        if config.model_type == "whisper":
+        if self.config.model_type == "whisper":
             return None
-        if (alphabet := read_alphabet(self._tokenizer, config)) is None:
+        width = (
+            len(self._tokenizer.vocab[self._adapter]) if self._adapter else self.config.vocab_size
+        )
+        if (alphabet := read_alphabet(self._tokenizer, self.config, width)) is None:
             raise InputError(f"{self.what} is neither a character-level CTC model nor Whisper")
         return alphabet
 
+    @property
+    def may_be_english_only(self) -> bool:
+        """A few other languages need no more letters than English does."""
+        if self.alphabet is None:
+            return not is_multilingual(self.config)
+        return "".join(self.alphabet.letters).isascii()
+
+    @property
+    def conditions(self) -> str:
+        """All that its output depends on, besides the revision and the recording."""
+        language = self._adapter if self.alphabet else self.language
+        return f"{language} {precision_name(self.device)} {voice.detector_version()}"
+
     def check(self) -> None:
         """Fail now, if the checkpoint is of no use."""
+        if self.refusal:
+            raise InputError(self.refusal)
         if self.alphabet is None:
-            whisper_prompt(self.load("GenerationConfig"), self.language)
+            whisper_prompt(self._tokenizer, self.config, self.language)
         _ = self._extractor
 
     def __call__(self, waveform: Waveform) -> Hearing:
@@ -50,43 +96,70 @@ class AcousticModel(Checkpoint):
 
     def hear_all(self, waveforms: Iterable[Waveform]) -> Iterator[Hearing]:
         """Faster than one at a time. The waveforms are taken a few minutes' worth at a time."""
-        group: list[Samples] = []
+        group: list[_Speech] = []
         for waveform in waveforms:
-            group.append(self._samples(waveform))
-            if sum(map(len, group)) >= SECONDS_AT_ONCE * self._extractor.sampling_rate:
+            group.append(self._speech(waveform))
+            length = sum(len(each.samples) for each in group)
+            if length >= SECONDS_AT_ONCE * self._extractor.sampling_rate:
                 yield from self._hear(group)
                 group = []
         if group:
             yield from self._hear(group)
 
-    def _samples(self, waveform: Waveform) -> Samples:
-        samples = _resampled(waveform, self._extractor.sampling_rate)
-        return np.zeros_like(samples) if is_only_tones(waveform) else samples
+    def _speech(self, waveform: Waveform) -> _Speech:
+        if self.refusal:
+            raise InputError(self.refusal)
+        if not waveform.samples.any() or is_only_tones(waveform):
+            waveform = Waveform(np.zeros(voice.FRAME, np.float32), voice.RATE)
+        samples = _resampled(waveform, voice.RATE)
+        probabilities = voice.voice_probabilities(samples)
+        speech = Waveform(without_pauses(samples, probabilities), voice.RATE)
+        return _Speech(
+            _resampled(speech, self._extractor.sampling_rate), float(probabilities.max())
+        )
 
-    def _hear(self, recordings: list[Samples]) -> Iterator[Hearing]:
-        for samples, hearing in zip(recordings, self._run_network(recordings), strict=True):
-            sound = _resampled(Waveform(samples, self._extractor.sampling_rate), voice.RATE)
-            yield hearing._replace(has_voice=voice.has_voice(sound))
+    def _hear(self, group: list[_Speech]) -> Iterator[Hearing]:
+        hearings = self._run_network([each.samples for each in group])
+        for speech, hearing in zip(group, hearings, strict=True):
+            yield hearing._replace(voice=speech.voice)
 
     def _run_network(self, recordings: list[Samples]) -> Iterator[Hearing]:
         if self.alphabet:
-            network = self.network("AutoModelForCTC", prepare_ctc)
+            network = self.network("AutoModelForCTC", self._prepare_ctc)
             yield from hear_ctc(recordings, network, self._extractor, self.alphabet)
             return
         network = self.network("AutoModelForSpeechSeq2Seq", halve_weights)
         for samples in recordings:
-            with (
-                torch.inference_mode(),
-                loading(self.what),
-            ):  # Generation warns of its own defaults.
+            with torch.inference_mode(), quietly():  # Generation warns of its own defaults.
                 hearing = hear_whisper(
                     samples, network, self._extractor, self._tokenizer, self.language
                 )
             yield hearing
 
+    def _prepare_ctc(self, network: Any) -> None:
+        if self._adapter:
+            self.fetch(partial(network.load_adapter, self._adapter))
+        prepare_ctc(network)
+
+    @cached_property
+    def _adapter(self) -> str | None:
+        """An MMS checkpoint has an adapter and a vocabulary for each of its languages."""
+        tokenizer = self._default_tokenizer
+        if not (self.adapts and getattr(tokenizer, "target_lang", None)):
+            return None
+        if len(tokenizer.vocab) == 1:  # A fine-tune, whose weights are those of its one language.
+            return None
+        return mms_language(self.language, list(tokenizer.vocab), self.what)
+
+    @cached_property
+    def _default_tokenizer(self) -> Any:
+        return self.load("AutoTokenizer")
+
     @cached_property
     def _tokenizer(self) -> Any:
-        return self.load("AutoTokenizer")
+        if self._adapter:
+            return self.load("AutoTokenizer", target_lang=self._adapter)
+        return self._default_tokenizer
 
     @cached_property
     def _extractor(self) -> Any:
@@ -94,6 +167,8 @@ class AcousticModel(Checkpoint):
 
 
 def _resampled(waveform: Waveform, rate: int) -> Samples:
+    if waveform.sample_rate == rate:
+        return waveform.samples
     from torchaudio.functional import resample  # Slow to import, and lists do not need it.
 
     # The filter grows with the terms of the ratio: 44,101 Hz would take gigabytes.

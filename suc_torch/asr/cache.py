@@ -15,7 +15,7 @@ from suc_torch.data.utterance import Hypothesis, NBest, Utterance
 from suc_torch.progress import track
 
 # Part of each key: change it whenever the same model would hear a recording differently.
-VERSION = 2
+VERSION = 3
 
 
 def hear_all(
@@ -40,13 +40,12 @@ def hear_all(
 
 def _place(utterance: Utterance, model: AcousticModel, cache_dir: Path) -> Path:
     """The key is the samples and the model's revision, so a renamed file is not heard again."""
-    language = "" if model.alphabet else model.language
-    key = hashlib.sha256(f"{VERSION} {language} {utterance.fingerprint()}".encode())
+    key = hashlib.sha256(f"{VERSION} {model.conditions} {utterance.fingerprint()}".encode())
     return cache_dir / "heard" / model.revision[:16] / f"{key.hexdigest()[:32]}.npz"
 
 
 def _as_arrays(hearing: Hearing) -> dict[str, Any]:
-    common = {"states": hearing.states, "has_voice": hearing.has_voice}
+    common = {"states": hearing.states, "voice": hearing.voice}
     if isinstance(hearing.words, Emissions):
         return common | {"log_probs": hearing.words.load()}
     texts, scores = zip(*(hypothesis[:2] for hypothesis in hearing.words), strict=True)
@@ -60,4 +59,4 @@ def _from_arrays(arrays: Arrays, path: Path, model: AcousticModel) -> Hearing:
         words = Emissions(path, model.alphabet, "log_probs")
     else:
         words = list(map(Hypothesis, map(str, arrays["texts"]), map(float, arrays["scores"])))
-    return Hearing(words, StoredArray(path, "states"), bool(arrays["has_voice"]))
+    return Hearing(words, StoredArray(path, "states"), float(arrays["voice"]))

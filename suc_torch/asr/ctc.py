@@ -40,6 +40,10 @@ class _Window(NamedTuple):
     samples: Samples
     wanted: tuple[float, float]
 
+    def wanted_of(self, frames: Tensor) -> Tensor:
+        first, stop = self.wanted
+        return frames[round(first * len(frames)) : round(stop * len(frames))]
+
 
 class _Frames(NamedTuple):
     logits: Tensor
@@ -59,10 +63,10 @@ class _EachAlone(nn.Module):
         return pad_sequence(frames, batch_first=True).transpose(1, 2)
 
 
-def read_alphabet(tokenizer: Any, config: Any) -> Alphabet | None:
+def read_alphabet(tokenizer: Any, config: Any, width: int) -> Alphabet | None:
     """None if the checkpoint is no character-level CTC model."""
     names = {column: token for token, column in tokenizer.get_vocab().items()}
-    tokens = tuple(names.get(column, "<unused>") for column in range(config.vocab_size))
+    tokens = tuple(names.get(column, "<unused>") for column in range(width))
     delimiter = str(getattr(tokenizer, "word_delimiter_token", None))
     if delimiter not in tokens or config.pad_token_id is None:
         return None
@@ -133,15 +137,17 @@ def _hear_batch(network: Any, extractor: Any, windows: Sequence[_Window]) -> lis
     _lengths.set(lengths)
     with mixed_precision(network.device):
         output = network(**inputs.to(network.device), output_hidden_states=True)
-    counts = [output.logits.shape[1]]
+    logits, states = list(output.logits), list(middle_states(output.hidden_states))
     if others:
         counts = network._get_feat_extract_output_lengths(torch.tensor(lengths)).tolist()
-    states = middle_states(output.hidden_states)
-    wanted = [
-        slice(round(first * count), min(count, round(stop * count)))
-        for (_, (first, stop)), count in zip(windows, counts, strict=True)
+        logits, states = (
+            [x[:n] for x, n in zip(part, counts, strict=True)] for part in (logits, states)
+        )
+    # Each is cut by its own length: after an adapter, there are fewer logits than states.
+    return [
+        _Frames(window.wanted_of(its_logits), window.wanted_of(its_states))
+        for window, its_logits, its_states in zip(windows, logits, states, strict=True)
     ]
-    return [_Frames(output.logits[n, part], states[n, part]) for n, part in enumerate(wanted)]
 
 
 def _a_core_each(work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

@@ -43,6 +43,9 @@ class SearchSettings(BaseModel):
     word_score: float = 0.0
     spelling_cost: float | None = Field(default=None, ge=0)
 
+    def text_score(self, text: str, lm_score: float) -> float:
+        return self.lm_weight * lm_score + self.word_score * count_words(text)
+
 
 class Decoder(ABC):
     """Turns CTC emissions into distinct word sequences, best first.
@@ -86,13 +89,10 @@ class Decoder(ABC):
         closed[-1, self.alphabet.delimiter] = 0
         return closed
 
-    def _text_score(self, text: str, lm_score: float) -> float:
-        return self.settings.lm_weight * lm_score + self.settings.word_score * count_words(text)
-
     def _rank(self, candidates: Candidates, lm_scores: dict[str, float]) -> NBest:
         am_scores = dict(sorted(candidates, key=lambda candidate: candidate[1]))  # The best stays.
         scores = {
-            text: am_score + self._text_score(text, lm_scores[text])
+            text: am_score + self.settings.text_score(text, lm_scores[text])
             for text, am_score in am_scores.items()
         }
         return [

@@ -9,20 +9,24 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from suc_torch.asr.voice import has_speech
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import NBest, States, Utterance
 
 
 class Hearing(NamedTuple):
-    """Emissions from a CTC model, or an N-best list from Whisper; and its `pool_states`."""
+    """Emissions from a CTC model, or an N-best list from Whisper; and its `pool_states`.
+
+    Attributes:
+        voice: The detector's highest probability of a voice.
+    """
 
     words: Emissions | NBest
     states: States
-    has_voice: bool = True
+    voice: float = 1.0
 
     def added_to(self, utterance: Utterance) -> Utterance:
-        has_speech = None if self.has_voice else False
-        utterance = replace(utterance, states=self.states, has_speech=has_speech)
+        utterance = replace(utterance, states=self.states, has_speech=has_speech(self.voice))
         if isinstance(self.words, Emissions):
             return replace(utterance, emissions=self.words)
         return replace(utterance, nbest=self.words)

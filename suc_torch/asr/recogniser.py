@@ -79,5 +79,5 @@ class Recogniser:
                 yield each
             else:
                 emissions, nbest = next(results)
-                has_speech = each.has_speech is not False and emissions.has_letters()
+                has_speech = emissions.has_letters() if each.has_speech is None else each.has_speech
                 yield replace(each, nbest=nbest, emissions=None, has_speech=has_speech)

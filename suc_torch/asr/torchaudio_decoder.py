@@ -57,7 +57,7 @@ class TorchaudioDecoder(Decoder):
             letters = (results[0].tokens != self.alphabet.delimiter).sum()
             refund = -IMPOSSIBLE if letters > len(texts[0].replace(" ", "")) else 0.0
             yield [
-                (text, result.score + refund - self._text_score(text, lm_score))
+                (text, result.score + refund - self.settings.text_score(text, lm_score))
                 for text, result, lm_score in zip(
                     texts, results, self.lm.score(texts).tolist(), strict=True
                 )

@@ -1,6 +1,7 @@
-"""Telling a voice from bursts of noise, in which acoustic models hear letters."""
+"""Telling a voice from noise, in which acoustic models hear letters."""
 
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,35 @@ import torch
 from numpy.typing import NDArray
 
 RATE = 16_000
+FRAME = 512
 # Silero's usual 0.5 would turn away more words that are whispered, or as loud as their noise.
 MIN_PROBABILITY = 0.4
+# Past this, it is speech even if the acoustic model can make no letter of it.
+SURE_PROBABILITY = 0.8
 PEAK = 0.5
 # The detector needs a few frames after a short word to make up its mind.
 TRAILING_SILENCE = 2048
-# Most recordings have speech in their first second, which saves hearing the rest.
-OPENING = 2**14
 
 
-def has_voice(samples: NDArray[np.float32]) -> bool:
-    """Whether Silero's detector finds speech anywhere in a recording at RATE, however quiet."""
-    samples = samples - samples.mean()
-    if not (peak := np.abs(samples).max()):
-        return False
-    scaled = np.pad(samples / peak * PEAK, (0, TRAILING_SILENCE))
-    parts = scaled[:OPENING], scaled
-    return any(_detector().audio_forward(part).max() >= MIN_PROBABILITY for part in parts)
+@cache
+def detector_version() -> str:
+    return version("silero-vad")
+
+
+def has_speech(highest_probability: float) -> bool | None:
+    """None where the detector is unsure."""
+    if MIN_PROBABILITY <= highest_probability < SURE_PROBABILITY:
+        return None
+    return highest_probability >= SURE_PROBABILITY
+
+
+def voice_probabilities(samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    """By Silero's detector, for each FRAME of a recording at RATE, however quiet that is."""
+    scaled = np.pad(samples - samples.mean(), (0, TRAILING_SILENCE))
+    if not (peak := max(scaled.max(), -scaled.min())):
+        return np.zeros(len(scaled) // FRAME, np.float32)
+    scaled *= PEAK / peak
+    return _detector().audio_forward(scaled)
 
 
 @cache

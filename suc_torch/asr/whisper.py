@@ -19,18 +19,26 @@ SAMPLES_PER_FRAME = 320
 # Other scripts take several tokens a letter.
 MAX_TOKENS_PER_SECOND = {"en": 8, "other": 30}
 MAX_TOKENS = 440
-# Whisper's authors take a window for silence above this probability of its no-speech token.
-NO_SPEECH = 0.6
+# Whisper's authors take a window for silence if its no-speech token is likelier than the first of
+# these, and the mean log-probability of its best transcript is below the second.
+NO_SPEECH, MIN_MEAN_LOG_PROB = 0.6, -1.0
+# The English-only checkpoints have one token fewer.
+MULTILINGUAL_TOKENS = 51_865
 
 
-def whisper_prompt(generation: Any, language: str) -> list[int]:
-    """The tokens that ask for a plain transcript."""
-    prompt = [generation.decoder_start_token_id]
-    if getattr(generation, "is_multilingual", False):
-        if (token := generation.lang_to_id.get(f"<|{language.partition('_')[0]}|>")) is None:
-            raise InputError(f"Whisper does not know language={language}")
-        prompt += [token, generation.task_to_id["transcribe"]]
-    return [*prompt, generation.no_timestamps_token_id]
+def is_multilingual(config: Any) -> bool:
+    return config.vocab_size >= MULTILINGUAL_TOKENS
+
+
+def whisper_prompt(tokenizer: Any, config: Any, language: str) -> list[int]:
+    """The tokens that ask for a plain transcript. Older fine-tunes' settings do not list them."""
+    code = language.partition("_")[0]
+    task = [f"<|{code}|>", "<|transcribe|>"] if is_multilingual(config) else []
+    names = ["<|startoftranscript|>", *task, "<|notimestamps|>"]
+    prompt = tokenizer.convert_tokens_to_ids(names)
+    if tokenizer.convert_ids_to_tokens(prompt) != names:
+        raise InputError(f"Whisper does not know language={language}")
+    return prompt
 
 
 def hear_whisper(
@@ -75,11 +83,8 @@ def _search(network: Any, encoded: Tensor, tokenizer: Any, language: str, length
     from transformers import DynamicCache, EncoderDecoderCache, GenerationMixin
     from transformers.modeling_outputs import BaseModelOutput
 
-    generation = network.generation_config
-    prompt = torch.tensor([whisper_prompt(generation, language)], device=network.device)
-    first = network(encoder_outputs=(encoded,), decoder_input_ids=prompt[:, :1], use_cache=False)
-    if first.logits[0, 0].softmax(dim=0)[generation.no_timestamps_token_id - 1] > NO_SPEECH:
-        return [Hypothesis("", score=0.0)]
+    tokens = whisper_prompt(tokenizer, network.config, language)
+    prompt = torch.tensor([tokens], device=network.device)
     cache: Any = EncoderDecoderCache(DynamicCache(), DynamicCache())
     # All beams attend to the same audio, and copying that at each step would take half the time.
     cache.reorder_cache = cache.self_attention_cache.reorder_cache
@@ -96,5 +101,13 @@ def _search(network: Any, encoded: Tensor, tokenizer: Any, language: str, length
         return_dict_in_generate=True,
         output_scores=True,
     )
+    written = int((output.sequences[0, len(tokens) :] != tokenizer.eos_token_id).sum())
+    if output.sequences_scores[0] / (written + 1) < MIN_MEAN_LOG_PROB:
+        first = network(
+            encoder_outputs=(encoded,), decoder_input_ids=prompt[:, :1], use_cache=False
+        )
+        no_speech_token = tokens[-1] - 1  # Checkpoints give it different names.
+        if first.logits[0, 0].softmax(dim=0)[no_speech_token] > NO_SPEECH:
+            return [Hypothesis("", score=0.0)]
     texts = tokenizer.batch_decode(output.sequences, skip_special_tokens=True)
     return list(map(Hypothesis, map(str.strip, texts), output.sequences_scores.tolist()))

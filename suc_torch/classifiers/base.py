@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from suc_torch.classifiers.features import TextFeatures
 from suc_torch.data.bags import Bags, TensorBags
+from suc_torch.devices import moved
 
 # Dropout draws its masks from the batch, a row for each list, so that a list gets the same mask on
 # any device and in any share of a batch.
@@ -29,7 +30,7 @@ class ClassifierInput(NamedTuple):
     noise: Tensor | None = None
 
     def to(self, device: torch.device) -> Self:
-        noise = None if self.noise is None else self.noise.to(device, non_blocking=True)
+        noise = None if self.noise is None else moved(self.noise, device)
         return type(self)(self.hypotheses.to(device), self.prompts.to(device), noise)
 
 

@@ -8,10 +8,11 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from suc_torch.classifiers.base import NeuralClassifier
+from suc_torch.classifiers.embedding import Pooling, pool, read_pooling, read_prefix
 from suc_torch.classifiers.features import TextFeatures
 from suc_torch.data.bags import Bags, TensorBags
 from suc_torch.precision import mixed_precision
-from suc_torch.pretrained import loading
+from suc_torch.pretrained import Checkpoint, encoder_loader, quietly
 
 MAX_TOKENS = 128
 # The step size of the pretrained layers, as a share of that of the new ones.
@@ -20,32 +21,39 @@ PRETRAINED_STEP = 0.05
 TOKENS_AT_ONCE = 768
 
 
-def check_encoder(name: str) -> None:
-    """Fail now, if there is no such model."""
-    with loading(f"classifier.pretrained={name}") as transformers:
-        transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+def encoder_checkpoint(name: str) -> Checkpoint:
+    return Checkpoint("classifier.pretrained", name)
 
 
 class EncoderClassifier(NeuralClassifier):
-    """Embeds a hypothesis as the mean of the encoder's last states.
+    """Embeds a hypothesis by pooling the encoder's last states.
 
     The saved model holds the whole encoder, so it loads without a download.
 
     Args:
         config: The encoder's configuration in transformers.
         tokenizer: The tokenizer, as JSON.
+        prefix: What the encoder expects before each text.
     """
 
     def __init__(
-        self, classes: int, width: int, prompt_features: Any, config: dict[str, Any], tokenizer: str
+        self,
+        classes: int,
+        width: int,
+        prompt_features: Any,
+        config: dict[str, Any],
+        tokenizer: str,
+        pooling: Pooling,
+        prefix: str,
     ) -> None:
         super().__init__(classes, width, prompt_features)
         self.config, self.tokenizer = config, Tokenizer.from_str(tokenizer)
+        self.pooling, self.prefix = pooling, prefix
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MAX_TOKENS)
-        with loading("the saved encoder") as transformers:
+        with quietly() as transformers:
             architecture = transformers.AutoConfig.for_model(**config)
-            self.encoder = transformers.AutoModel.from_config(
+            self.encoder = getattr(transformers, encoder_loader(architecture)).from_config(
                 architecture, dtype=torch.float32, trust_remote_code=False
             )
         self.encoder.pooler = None
@@ -56,12 +64,12 @@ class EncoderClassifier(NeuralClassifier):
 
     @classmethod
     def pretrained(cls, name: str, classes: int, width: int, prompt_features: TextFeatures) -> Self:
-        with loading(f"classifier.pretrained={name}") as transformers:
-            source = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        config = source.config.to_diff_dict()
+        checkpoint = encoder_checkpoint(name)
+        source = checkpoint.network(encoder_loader(checkpoint.config))
+        tokenizer = checkpoint.load("AutoTokenizer").backend_tokenizer.to_str()
+        usage = read_pooling(checkpoint), read_prefix(checkpoint)
         classifier = cls(
-            classes, width, prompt_features, config, tokenizer.backend_tokenizer.to_str()
+            classes, width, prompt_features, source.config.to_diff_dict(), tokenizer, *usage
         )
         source.pooler = None
         classifier.encoder.load_state_dict(source.state_dict())
@@ -79,15 +87,21 @@ class EncoderClassifier(NeuralClassifier):
         return [{"params": new, "lr": step}, {"params": pretrained, "lr": PRETRAINED_STEP * step}]
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"config": self.config, "tokenizer": self.tokenizer.to_str()}
+        return super().describe() | {
+            "config": self.config,
+            "tokenizer": self.tokenizer.to_str(),
+            "pooling": self.pooling,
+            "prefix": self.prefix,
+        }
 
     def count(self, sentences: Sequence[str]) -> Bags:
-        return Bags.in_order([each.ids for each in self.tokenizer.encode_batch(list(sentences))])
+        encoded = self.tokenizer.encode_batch([self.prefix + each for each in sentences])
+        return Bags.in_order([each.ids for each in encoded])
 
     def embed(self, hypotheses: TensorBags, noise: Tensor | None) -> Tensor:
         lengths, order = hypotheses.starts.diff().sort(descending=True, stable=True)
         is_cpu, device = lengths.is_cpu, lengths.device
-        means = hypotheses.counts.new_zeros(len(lengths), self.projection.in_features)
+        vectors = hypotheses.counts.new_zeros(len(lengths), self.projection.in_features)
         start, sizes = 0, [size for size in lengths.tolist() if size]
         # Only in training, so that a prediction does not depend on its batch.
         with mixed_precision(device, wanted=noise is not None):
@@ -97,12 +111,12 @@ class EncoderClassifier(NeuralClassifier):
                 places = torch.arange(sizes[start], device=device)
                 mask = places < lengths[group, None]
                 tokens = hypotheses.items[hypotheses.starts[order[group], None] + places * mask]
-                means[order[group]] = self._mean_state(tokens, mask.to(means.dtype))
+                vectors[order[group]] = self._pooled(tokens, mask.to(vectors.dtype))
                 start = group.stop
         if not sizes:  # DDP waits for a gradient for every parameter, even from an empty share.
-            means = means + 0 * self._mean_state(order.new_zeros(1, 1), means.new_ones(1, 1))
-        return self.projection(means)
+            vectors = vectors + 0 * self._pooled(order.new_zeros(1, 1), vectors.new_ones(1, 1))
+        return self.projection(vectors)
 
-    def _mean_state(self, tokens: Tensor, mask: Tensor) -> Tensor:
+    def _pooled(self, tokens: Tensor, mask: Tensor) -> Tensor:
         states = self.encoder(input_ids=tokens, attention_mask=mask).last_hidden_state
-        return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+        return pool(states, mask, self.pooling).to(mask.dtype)

@@ -8,13 +8,13 @@ from omegaconf import DictConfig
 
 from suc_torch.asr.cache import hear_all
 from suc_torch.commands.options import DataOptions, ModelOptions, parse
+from suc_torch.data.labels import check_some_are_known, respelt
 from suc_torch.errors import InputError
 from suc_torch.evaluation.metrics import evaluate, speech_note
 from suc_torch.evaluation.word_errors import evaluate_rescorer
 from suc_torch.files import UserPath, write_json, write_json_lines
 from suc_torch.model.rescorer import Rescorer
-
-METRICS, PREDICTIONS = "metrics.json", "predictions.jsonl"
+from suc_torch.training.contents import METRICS, PREDICTIONS
 
 
 class _Data(DataOptions):
@@ -39,6 +39,8 @@ def run(config: DictConfig) -> None:
         scores, rows = evaluate_rescorer(model, test)
     else:
         test = options.data.read(paths, options.channel)["test"]
+        test = respelt(test, model.labels)
+        check_some_are_known(test, model.labels, "test")
         evaluation = evaluate(
             model, hear_all(test, model.recogniser.acoustic_model, options.cache_dir)
         )

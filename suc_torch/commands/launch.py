@@ -4,7 +4,9 @@ import gc
 import logging
 import math
 import os
+import re
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +20,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from suc_torch.errors import InputError, first_line
+from suc_torch.errors import InputError, first_line, printable
 
 # Their values are text, whatever Hydra's grammar would make of `call (1).wav` or `007`.
 TEXT_KEYS = (
@@ -42,6 +44,7 @@ TEXT_KEYS = (
 # Groups that take keys which no config file lists.
 OPEN_GROUPS = ("trainer.", "data.columns.", "features.")
 SWEEP_FLAGS = frozenset({"-m", "--multirun"})
+_INTERPOLATION = re.compile(r"\$\{[\w.]+(:[^{}]*)?\}")
 
 OmegaConf.register_new_resolver("user_cache_dir", lambda: platformdirs.user_cache_dir("suc-torch"))
 OmegaConf.register_new_resolver("product", lambda *factors: math.prod(factors))
@@ -78,10 +81,23 @@ def as_override(argument: str, sweeping: bool = False) -> str:
     """Put what the user typed into Hydra's grammar."""
     key, equals, value = argument.partition("=")
     is_text = key in TEXT_KEYS or key.startswith("data.columns.")
-    uses_grammar = value == "null" or value.startswith(("'", '"')) or (sweeping and "," in value)
-    if is_text and value and not uses_grammar:
-        value = QuotedString(value, Quote.single).with_quotes()
+    if is_text and value and not _uses_grammar(value, sweeping):
+        value = QuotedString(_interpolated_or_escaped(value), Quote.single).with_quotes()
     return f"{'++' * key.startswith(OPEN_GROUPS)}{key}{equals}{value}"
+
+
+def _uses_grammar(value: str, sweeping: bool) -> bool:
+    if value == "null":
+        return True
+    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+    return (is_quoted or (sweeping and "," in value)) and not os.path.lexists(value)
+
+
+def _interpolated_or_escaped(value: str) -> str:
+    """`runs/${seed}` refers to a setting, unless there is a file of just that name."""
+    if not os.path.lexists(value) and "${" not in _INTERPOLATION.sub("", value):
+        return value
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
 
 
 def _import_quickly(name: str) -> ModuleType:
@@ -103,21 +119,38 @@ def _reporting_faults() -> Iterator[None]:
     except InputError as error:
         sys.exit("\n".join(f"error: {line}" for line in str(error).splitlines()))
     except OmegaConfBaseException as error:
-        sys.exit(f"error: {first_line(error)}")
+        sys.exit(printable(f"error: {first_line(error)}"))
     except BrokenPipeError:  # As in `suc predict ... | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except OSError as error:
-        if error.filename is None:
+        if error.strerror is None:
             raise
-        sys.exit(f"error: {error.filename}: {error.strerror}")
+        place = "" if error.filename is None else f"{error.filename}: "
+        sys.exit(printable(f"error: {place}{error.strerror}"))
     except KeyboardInterrupt:
         sys.exit(130)
 
 
+class _PrintableFormatter(logging.Formatter):
+    """Messages quote the user's files, whose text must not steer the terminal."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        return printable(super().formatMessage(record))
+
+
+def _report_from_thread(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard writes on a thread, and raises a full disk's error again on the main one."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
+
+
 def _set_up_logging() -> None:
+    threading.excepthook = _report_from_thread
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PrintableFormatter())
     ours = logging.getLogger("suc_torch")
-    ours.handlers, ours.propagate = [logging.StreamHandler()], False
+    ours.handlers, ours.propagate = [handler], False
     ours.setLevel(logging.INFO)
     # Lightning's notes and tips are about choices that the user did not make.
     for name in ("pytorch_lightning", "lightning_fabric"):

@@ -1,7 +1,7 @@
 """From a Hydra config to checked, typed values."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -19,13 +19,15 @@ from suc_torch.data.transcribed import read_transcribed
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, first_line
 from suc_torch.evaluation.rejection import require_precision
-from suc_torch.files import UserPath
+from suc_torch.files import UserPath, expand_home
 from suc_torch.model.model import Model
 from suc_torch.model.rescorer import Rescorer
 from suc_torch.model.storage import load
 from suc_torch.training.folder import RunFolder
 
 log = logging.getLogger(__name__)
+
+INPUT_KEYS = ("data.train", "data.dev", "data.test", "lm.arpa", "lm.text")
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -101,7 +103,8 @@ class _FolderOptions(Options):
     resume: bool = False
 
 
-def run_folder(config: DictConfig) -> RunFolder:
+def run_folder(config: DictConfig, names: Sequence[str]) -> RunFolder:
+    """`names` are the files that the command writes."""
     hydra = HydraConfig.get()
     if hydra.mode == RunMode.MULTIRUN:
         config.output_dir = hydra.runtime.output_dir
@@ -109,7 +112,9 @@ def run_folder(config: DictConfig) -> RunFolder:
     if options.resume and not any(each.startswith("output_dir=") for each in hydra.overrides.task):
         raise InputError("resume=true needs the output_dir= of the run to resume")
     resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
-    return RunFolder(options.output_dir, resolved, options.resume, options.overwrite)
+    named = (OmegaConf.select(config, key) for key in INPUT_KEYS)
+    inputs = [expand_home(str(each)) for each in named if each is not None]
+    return RunFolder(options.output_dir, resolved, names, inputs, options.resume, options.overwrite)
 
 
 def parse(kind: type[Settings], config: DictConfig) -> Settings:
@@ -127,14 +132,14 @@ def parse(kind: type[Settings], config: DictConfig) -> Settings:
         return kind(**values)
     except InstantiationException as error:
         cause = error.__cause__
-        message = _describe(cause) if isinstance(cause, ValidationError) else str(error)
+        message = " ".join(_describe(cause)) if isinstance(cause, ValidationError) else str(error)
         raise InputError(" ".join(message.split())) from error
     except ValidationError as error:
-        raise InputError(_describe(error)) from error
+        raise InputError(*_describe(error)) from error
 
 
-def _describe(error: ValidationError) -> str:
-    return "\n".join(
+def _describe(error: ValidationError) -> list[str]:
+    return [
         f"{'.'.join(map(str, fault['loc']))}={fault['input']}: {fault['msg'].lower()}"
         for fault in error.errors()
-    )
+    ]

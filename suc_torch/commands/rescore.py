@@ -10,6 +10,7 @@ from suc_torch.files import UserPath
 from suc_torch.rescoring.report import result_table, verdict
 from suc_torch.rescoring.run import rescore
 from suc_torch.rescoring.settings import RescoreSettings
+from suc_torch.training.contents import RESCORING_RESULTS
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +25,11 @@ class _Options(DeviceOptions):
 
 
 def run(config: DictConfig) -> None:
-    folder = run_folder(config)
+    folder = run_folder(config, RESCORING_RESULTS)
     options, settings = parse(_Options, config), parse(RescoreSettings, config)
-    splits = options.data.read_lists({"dev": options.data.dev, "test": options.data.test})
-    dev, test = splits["dev"], splits.get("test", [])
-    metrics = rescore(dev, test, settings, folder, options.chosen_device())
+    with folder.claimed():
+        splits = options.data.read_lists({"dev": options.data.dev, "test": options.data.test})
+        dev, test = splits["dev"], splits.get("test", [])
+        metrics = rescore(dev, test, settings, folder, options.chosen_device())
     Console(markup=False, highlight=False).print(result_table(metrics), verdict(metrics))
     log.info("The model, report.html and the other results are in %s", folder.path)

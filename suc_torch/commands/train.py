@@ -10,9 +10,12 @@ from pydantic import NonNegativeInt
 from rich.console import Console
 
 from suc_torch.commands.options import DataOptions, Options, parse, run_folder
-from suc_torch.data.corpus import Corpus, sample, split_off_dev
+from suc_torch.data.corpus import Corpus, sample
+from suc_torch.data.labels import with_one_spelling
+from suc_torch.data.overlap import kept_apart
 from suc_torch.evaluation.tables import result_tables
 from suc_torch.files import UserPath
+from suc_torch.training.contents import PROGRESS, TRAINING_RESULTS
 from suc_torch.training.run import train
 from suc_torch.training.settings import TrainSettings
 
@@ -34,7 +37,7 @@ class _Options(Options):
 
 
 def run(config: DictConfig) -> None:
-    folder = run_folder(config)
+    folder = run_folder(config, (*TRAINING_RESULTS, *PROGRESS))
     options, settings = parse(_Options, config), parse(TrainSettings, config)
     data = options.data
     speak = False if data.speak is None and data.train else data.speak
@@ -50,7 +53,5 @@ def _read_corpus(options: _Options, seed: int) -> Corpus:
     if data.train is None:
         named = data.corpus(options.data_root)._asdict()
         splits = {split: sample(rows, data.limit) for split, rows in named.items()} | splits
-    if "dev" not in splits:
-        splits["train"], splits["dev"] = split_off_dev(splits["train"], seed)
-        log.info("Holding out %d training rows as the dev set", len(splits["dev"]))
-    return Corpus(splits["train"], splits["dev"], splits.get("test", []))
+    given = Corpus(splits["train"], splits.get("dev", []), splits.get("test", []))
+    return kept_apart(with_one_spelling(given), seed)

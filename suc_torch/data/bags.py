@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from suc_torch.compiled import compiled
+from suc_torch.devices import moved
 
 Starts = NDArray[np.int64]
 Items = NDArray[np.int32]
@@ -25,7 +26,7 @@ class TensorBags(NamedTuple):
     counts: Tensor
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(*(part.to(device, non_blocking=True) for part in self))
+        return type(self)(*(moved(part, device) for part in self))
 
     @property
     def owners(self) -> Tensor:

@@ -34,17 +34,6 @@ class Corpus(NamedTuple):
     def labels(self) -> list[str]:
         return sorted({utterance.label for utterance in self.train if utterance.label is not None})
 
-    @property
-    def dev_holds_test(self) -> bool:
-        """Whether dev and test are much the same rows, as when one file is given for both."""
-        dev, test = (set(map(_content, split)) for split in (self.dev, self.test))
-        return 2 * len(dev & test) > min(len(dev), len(test))
-
-
-def _content(row: Utterance) -> str:
-    emissions = row.emissions and (row.emissions.source, row.emissions.key)
-    return repr((row.label, row.text, row.context, row.nbest, emissions or row.audio))
-
 
 def sample(utterances: list[Utterance], limit: int | None) -> list[Utterance]:
     """At most `limit` rows, in order. A larger limit keeps the same rows, and so their cache."""

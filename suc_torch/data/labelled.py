@@ -1,22 +1,17 @@
 """Reading labelled data, with every check that can be made before the long stages."""
 
-import logging
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from suc_torch.data.audio import Audio
+from suc_torch.data.columns import Columns
 from suc_torch.data.corpus import sample
 from suc_torch.data.manifest import BadRow, read_input
-from suc_torch.data.tables import Columns
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, raise_faults
 from suc_torch.progress import track
 from suc_torch.sharing import gathered, shared
-
-log = logging.getLogger(__name__)
 
 SPLIT_NAMES = ("train", "training", "dev", "val", "valid", "validation", "test", "eval")
 
@@ -50,7 +45,7 @@ def read_labelled(
 def checked(
     splits: Mapping[str, Sequence[Utterance]], earlier_faults: Sequence[InputError] = ()
 ) -> dict[str, list[Utterance]]:
-    """Open each row's file and keep its digest. Raise the faults, and warn of likely ones."""
+    """Open each row's file and keep its digest. Raise all the faults at once."""
     faults = list(earlier_faults)
     sizes = [len(rows) for rows in splits.values()]
     if any(other != sizes for other in gathered(sizes)):
@@ -65,8 +60,6 @@ def checked(
             else:
                 opened[split].append(replace(row, digest=result) if result else row)
     raise_faults(faults)
-    _warn_of_leaks(opened)
-    _warn_of_similar_labels({row.label for rows in splits.values() for row in rows if row.label})
     return opened
 
 
@@ -78,29 +71,6 @@ def _fingerprints(split: str, utterances: Sequence[Utterance]) -> list[str | Inp
         except InputError as error:
             results.append(error)
     return results
-
-
-def _warn_of_leaks(splits: Mapping[str, Sequence[Utterance]]) -> None:
-    first_rows: dict[str, tuple[str, Utterance]] = {}
-    leaks = defaultdict(list)
-    for split, utterances in splits.items():
-        for utterance in (each for each in utterances if isinstance(each.source, Audio)):
-            first_split, first = first_rows.setdefault(utterance.digest, (split, utterance))
-            if first_split != split:
-                leaks[split, first_split].append((utterance, first))
-    for (split, first_split), pairs in leaks.items():
-        message = "warning: %d %s recording(s) are also in %s, which flatters the result: %s is %s"
-        log.warning(message, len(pairs), split, first_split, *map(_place, pairs[0]))
-
-
-def _warn_of_similar_labels(labels: set[str]) -> None:
-    spellings = defaultdict(list)
-    for label in sorted(labels):
-        spellings[label.casefold()].append(repr(label))
-    for names in spellings.values():
-        if len(names) > 1:
-            message = "warning: the labels %s differ only in case, and count as different classes"
-            log.warning(message, " and ".join(names))
 
 
 def _place(utterance: Utterance) -> str:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from suc_torch.data import fields
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.audio import AUDIO_SUFFIXES, Audio
+from suc_torch.data.columns import SOURCE_FIELDS, Columns, Row
 from suc_torch.data.emissions import Emissions
-from suc_torch.data.tables import SOURCE_FIELDS, Columns, Row, read_rows
+from suc_torch.data.tables import read_rows
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, located
 

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,8 +18,9 @@ from torchaudio.functional import resample
 from suc_torch.data.audio import Audio
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
-from suc_torch.errors import InputError, first_line, require_extra
-from suc_torch.files import replacing
+from suc_torch.errors import InputError, require_extra
+from suc_torch.files import buffering
+from suc_torch.pretrained import cache_first
 from suc_torch.progress import track
 
 if TYPE_CHECKING:
@@ -68,8 +69,8 @@ def with_speech(utterances: Sequence[Utterance], cache_dir: Path) -> list[Uttera
         )
     for path, text in track(pending.items(), "Speaking"):
         samples = synthesise(text, np.random.default_rng(int(path.stem, 16)))
-        with replacing(path) as scratch:
-            soundfile.write(scratch, samples, SAMPLE_RATE)
+        with buffering(path) as content:
+            soundfile.write(content, samples, SAMPLE_RATE, format="FLAC")
     return spoken
 
 
@@ -104,10 +105,8 @@ def synthesise(
 def _load_voice(name: str) -> "PiperVoice":
     from piper import PiperVoice
 
-    try:
-        files = [hf_hub_download(VOICE_REPOSITORY, name + end) for end in (".onnx", ".onnx.json")]
-    except OSError as error:
-        raise InputError(
-            f"cannot download the voice {name} of {VOICE_REPOSITORY}: {first_line(error)}"
-        ) from error
-    return PiperVoice.load(files[0], files[1])
+    weights, config = (
+        cache_first(partial(hf_hub_download, VOICE_REPOSITORY, name + end), f"the voice {name}")
+        for end in (".onnx", ".onnx.json")
+    )
+    return PiperVoice.load(weights, config)

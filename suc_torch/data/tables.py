@@ -1,159 +1,183 @@
-"""The rows of CSV, TSV and JSON Lines files, with their columns under our names."""
+"""The rows of CSV, JSON and spreadsheet files, with their columns under our names."""
 
 import csv
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from suc_torch.data.columns import (
+    FIELDS,
+    SOURCE_FIELDS,
+    Columns,
+    Renamed,
+    Row,
+    count_known,
+    locate_fields,
+    named_row,
+)
+from suc_torch.data.spreadsheets import SPREADSHEET_SUFFIXES, read_sheets
 from suc_torch.errors import InputError, located
-from suc_torch.files import read_lines
+from suc_torch.files import read_lines, read_text
 
-# Each field, and the other names that it often goes by.
-FIELDS = {
-    "label": ("intent", "category", "class"),
-    "audio": (
-        *("path", "file", "file_name", "filename", "file_path", "filepath", "recording"),
-        *("audio_file", "audio_filename", "audio_filepath", "audio_path", "wav", "wav_filename"),
-    ),
-    "emissions": (),
-    "nbest": ("n_best",),
-    "text": ("transcript", "transcription", "sentence"),
-    "context": (),
-    "id": (),
-    "speaker": ("speaker_id",),
-    "offset": (),
-    "duration": (),
-    "channel": (),
-    "synthetic": (),
-}
-SOURCE_FIELDS = ("audio", "emissions", "nbest", "text")
 JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
-SPREADSHEET_SUFFIXES = (".xls", ".xlsx", ".ods")
 SEPARATORS = ",\t;|"
 MAX_LINES_ABOVE_HEADER = 50
+COLUMNS_SHOWN = 10
 
-Row = dict[str, Any]
-# The column that holds a field, where it has none of the usual names; None to ignore the field.
-Columns = Mapping[str, str | None]
-_Renamed = tuple[tuple[str, str | None], ...]
+Rows = Iterator[tuple[int, Row | InputError]]
 
 
-def read_rows(path: Path, columns: Columns) -> Iterator[tuple[int, Row | InputError]]:
-    """Each row that is not blank, or what is wrong with it, and the line that it starts on."""
+def read_rows(path: Path, columns: Columns, needed: Sequence[str] = SOURCE_FIELDS) -> Rows:
+    """Each row that is not blank, or what is wrong with it, and the line that it starts on.
+
+    Args:
+        needed: The fields of which there must be a column for one.
+    """
     for field in columns.keys() - FIELDS.keys():
         raise InputError(f"data.columns.{field} is not a field; those are {', '.join(FIELDS)}")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    table = _Table(path, tuple(columns.items()), needed)
     if suffix in SPREADSHEET_SUFFIXES:
-        raise InputError(f"{path}: save the spreadsheet as 'CSV UTF-8'")
-    return (_json_rows if suffix in JSON_SUFFIXES else _csv_rows)(path, tuple(columns.items()))
+        return table.spreadsheet_rows()
+    return table.json_rows() if suffix in JSON_SUFFIXES else table.csv_rows()
 
 
-def _json_rows(path: Path, renamed: _Renamed) -> Iterator[tuple[int, Row | InputError]]:
-    for number, line in enumerate(read_lines(path), 1):
-        if number == 1 and line.lstrip().startswith("["):
-            raise InputError(f"{path}: this is a JSON array; save it as JSON Lines, a row a line")
-        if line.strip():
-            try:
-                yield number, _json_row(line, renamed)
-            except InputError as fault:
-                yield number, fault
+@dataclass(frozen=True)
+class _Table:
+    path: Path
+    renamed: Renamed
+    needed: Sequence[str]
 
+    def json_rows(self) -> Rows:
+        """JSON Lines, or one array, whose rows are numbered by their place in it."""
+        lines = ((n, line) for n, line in enumerate(read_lines(self.path), 1) if line.strip())
+        first = list(islice(lines, 1))
+        if first and first[0][1].lstrip().startswith("["):
+            text = read_text(self.path)
+            with located(self.path):
+                values = _parse_json(text)
+            return ((n, _or_fault(self._json_row, value)) for n, value in enumerate(values, 1))
+        return ((n, _or_fault(self._json_line, line)) for n, line in chain(first, lines))
 
-def _json_row(line: str, renamed: _Renamed) -> Row:
-    try:
-        row = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "too large")
-        raise InputError(f"not valid JSON ({cause}); each line must hold one object") from error
-    if not isinstance(row, dict):
-        raise InputError("each line must hold one JSON object, {...}")
-    return _select(list(row.values()), _locate_fields(tuple(row), renamed))
+    def csv_rows(self) -> Rows:
+        lines = read_lines(self.path)
+        top = list(islice(lines, MAX_LINES_ABOVE_HEADER))
+        # The header's separator is the one that gives the most known columns.
+        separators = [max(SEPARATORS, key=partial(self._count_known, line)) for line in top]
+        if (above := self._find_header(list(map(_split, top, separators)))) is None:
+            raise self._no_header()
+        yield from self._below_header(
+            self._csv_cells(chain(top[above:], lines), separators[above], above + 1),
+            f"quote text that holds {separators[above]!r}",
+        )
 
+    def spreadsheet_rows(self) -> Rows:
+        tables = {}
+        for name, cells in read_sheets(self.path).items():
+            if (above := self._find_header(cells[:MAX_LINES_ABOVE_HEADER])) is not None:
+                tables[name] = count_known(cells[above], self.renamed), above, cells
+        if not tables:
+            raise self._no_header()
+        # A sheet that lists the classes, or counts them, has one known column at most.
+        names = [name for name, table in tables.items() if table[0] > 1] or list(tables)
+        if len(names) > 1:
+            raise InputError(
+                f"{self.path}: the sheets {names[0]!r} and {names[1]!r} could both be the "
+                "manifest; save each in a file of its own"
+            )
+        _, above, cells = tables[names[0]]
+        return self._below_header(enumerate(cells[above:], above + 1))
 
-def _csv_rows(path: Path, renamed: _Renamed) -> Iterator[tuple[int, Row | InputError]]:
-    lines = read_lines(path)
-    top = list(islice(lines, MAX_LINES_ABOVE_HEADER))
-    with located(path):
-        header_line, separator = _find_header(top, renamed)
-    body = chain(top[header_line - 1 :], lines)
-    # Strict, because a stray quote would otherwise swallow the rows after it.
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    number = header_line
-    try:
-        header = next(reader)
-        with located(path):
-            positions = _locate_fields(tuple(header), renamed)
-        for field, column in renamed:
-            if column is not None and field not in positions:
-                raise InputError(f"{path}: there is no column {column!r}, which data.columns names")
-        number = header_line + reader.line_num
-        for cells in reader:
+    def _json_line(self, line: str) -> Row:
+        try:
+            value = _parse_json(line)
+        except InputError as error:
+            raise InputError(f"{error}; each line must hold one object") from error
+        return self._json_row(value)
+
+    def _json_row(self, value: Any) -> Row:
+        if not isinstance(value, dict):
+            raise InputError("each row must be one JSON object, {...}")
+        row = named_row(tuple(value), list(value.values()), self.renamed)
+        self._check_has_needed(tuple(value))
+        return row
+
+    def _csv_cells(
+        self, lines: Iterable[str], separator: str, first: int
+    ) -> Iterator[tuple[int, list[str]]]:
+        # Strict, because a stray quote would otherwise swallow the rows after it.
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        number = first
+        try:
+            for cells in reader:
+                yield number, cells
+                number = first + reader.line_num
+        except csv.Error as error:
+            raise InputError(
+                f"{self.path}, row {number} cannot be read ({error}); "
+                'a cell that starts with " must end with one'
+            ) from error
+
+    def _below_header(self, rows: Iterator[tuple[int, list[str]]], advice: str = "") -> Rows:
+        header = tuple(next(rows)[1])
+        with located(self.path):
+            positions = locate_fields(header, self.renamed)
+            for field, column in self.renamed:
+                if column is not None and field not in positions:
+                    raise InputError(f"there is no column {column!r}, which data.columns names")
+            self._check_has_needed(header)
+        for number, cells in rows:
             if "".join(cells[len(header) :]).strip():
-                fault = f"more cells than the header has; quote text that holds {separator!r}"
-                yield number, InputError(fault)
-            elif "".join(cells).strip() and cells != header:
-                yield number, _select(cells, positions)
-            number = header_line + reader.line_num
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, row {number} cannot be read ({error}); "
-            'a cell that starts with " must end with one'
-        ) from error
+                yield number, InputError(f"more cells than the header has; {advice}")
+            elif "".join(cells).strip() and tuple(cells) != header:
+                yield number, _or_fault(named_row, header, cells, self.renamed)
 
+    def _find_header(self, rows: Sequence[Sequence[str]]) -> int | None:
+        """How many rows stand above it, as titles may."""
+        counts = [min(2, count_known(cells, self.renamed)) for cells in rows]
+        return counts.index(max(counts)) if any(counts) else None
 
-def _find_header(lines: Sequence[str], renamed: _Renamed) -> tuple[int, str]:
-    """The line and the separator that give the most known columns; titles may stand above it."""
-    known = {*FIELDS, *(name for names in FIELDS.values() for name in names)}
-    known |= {_plain(column) for _, column in renamed if column}
-    best, most = None, 0
-    for number, line in enumerate(lines, 1):
-        for separator in SEPARATORS:
-            with suppress(csv.Error):
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                if (found := len(known.intersection(map(_plain, cells)))) > most:
-                    best, most = (number, separator), found
-        if most > 1:
-            break
-    if best is None:
-        raise InputError(
-            f"no header names any of the columns label, {', '.join(SOURCE_FIELDS)}; "
+    def _count_known(self, line: str, separator: str) -> int:
+        return count_known(_split(line, separator), self.renamed)
+
+    def _check_has_needed(self, header: tuple[str, ...]) -> None:
+        if locate_fields(header, self.renamed).keys().isdisjoint(self.needed):
+            found = ", ".join(repr(name) for name in header[:COLUMNS_SHOWN] if name.strip())
+            raise InputError(
+                f"it has none of {', '.join(self.needed)}, only {found or 'nothing'}; "
+                f"name the right column with data.columns.{self.needed[-1]}=... or the like"
+            )
+
+    def _no_header(self) -> InputError:
+        return InputError(
+            f"{self.path}: no header names any of the columns label, {', '.join(self.needed)}; "
             "add one, or name yours with data.columns.label=... and so on"
         )
-    return best
 
 
-@lru_cache(maxsize=64)
-def _locate_fields(header: tuple[str, ...], renamed: _Renamed) -> dict[str, int]:
-    names = [_plain(name) for name in header]
-    chosen = {field: column and _plain(column) for field, column in renamed}
-    positions = {}
-    for field, aliases in FIELDS.items():
-        if field in chosen:
-            accepted: set[str | None] = {chosen[field]}
-        else:
-            accepted = {*([field] if field in names else aliases)} - {*chosen.values()}
-        found = [position for position, name in enumerate(names) if name in accepted]
-        if len(found) > 1:
-            raise InputError(
-                f"the columns {header[found[0]]!r} and {header[found[1]]!r} could both be the "
-                f"{field}; rename one, or choose with data.columns.{field}=..."
-            )
-        if found:
-            positions[field] = found[0]
-    return positions
+def _split(line: str, separator: str) -> list[str]:
+    with suppress(csv.Error):
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return []
 
 
-def _select(cells: Sequence[Any], positions: Mapping[str, int]) -> Row:
-    present = ((field, cells[at]) for field, at in positions.items() if at < len(cells))
-    stripped = ((field, cell.strip() if isinstance(cell, str) else cell) for field, cell in present)
-    # NaN, which is unequal to itself, is how pandas leaves a cell empty.
-    return {field: cell for field, cell in stripped if cell not in (None, "") and cell == cell}
+def _parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f" at line {error.lineno}" if "\n" in text.strip() else ""
+        raise InputError(f"not valid JSON{place} ({error.msg})") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError("not valid JSON (too large)") from error
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+def _or_fault(make_row: Callable[..., Row], *arguments: Any) -> Row | InputError:
+    try:
+        return make_row(*arguments)
+    except InputError as fault:
+        return fault

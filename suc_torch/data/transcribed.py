@@ -4,9 +4,9 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
+from suc_torch.data.columns import Columns
 from suc_torch.data.corpus import sample
 from suc_torch.data.manifest import BadRow, read_input
-from suc_torch.data.tables import Columns
 from suc_torch.data.utterance import NBest, Utterance
 from suc_torch.errors import InputError, raise_faults
 

@@ -48,8 +48,8 @@ class Utterance:
     Attributes:
         text: The reference transcript.
         states: A summary of the acoustic model's inner states, once it has heard the recording.
-        has_speech: False if the recording has no voice, or if no frame's likeliest token is a
-            letter. True once its emissions have passed that test too; otherwise None.
+        has_speech: By the voice detector. Where that has no verdict, it is whether a letter is
+            the likeliest token of any frame; None until then.
         context: Text known before the caller speaks, such as the system's prompt.
         synthetic: Whether the speech is synthetic, which every result then says.
         origin: The file and row, for error messages.
@@ -74,6 +74,13 @@ class Utterance:
     def source(self) -> NBest | Emissions | Audio | None:
         """What is known of the speech, at its latest stage; None if there is only text."""
         return self.nbest if self.nbest is not None else self.emissions or self.audio
+
+    @property
+    def first_guess(self) -> str:
+        """The recogniser's best hypothesis, or what the emissions spell without an LM."""
+        if self.nbest:
+            return self.nbest[0].text
+        return self.emissions.greedy_text() if self.emissions else ""
 
     def waveform(self) -> Waveform:
         assert self.audio is not None

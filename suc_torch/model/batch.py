@@ -11,6 +11,7 @@ from torch import Tensor
 
 from suc_torch.classifiers.base import ClassifierInput
 from suc_torch.data.bags import Bags, TensorBags
+from suc_torch.devices import moved
 from suc_torch.lm.trie import Indices
 from suc_torch.model.ragged import Ragged
 
@@ -24,7 +25,7 @@ class Batch(NamedTuple):
         given: The classifier's input.
         constants: (B, N, terms + features) The terms of D, less what depends on the LM's
             parameters, and then the sentence features.
-        is_total: (B,) 1 where the recogniser's scores are totals, 0 where they are acoustic.
+        weight_rows: (B,) Which row of D's weights suits each list's kind of scores.
         is_padding: (B, N)
     """
 
@@ -32,13 +33,13 @@ class Batch(NamedTuple):
     contexts: TensorBags
     given: ClassifierInput
     constants: Tensor
-    is_total: Tensor
+    weight_rows: Tensor
     is_padding: Tensor
 
     def to(self, device: torch.device) -> Self:
         if device == self.constants.device:
             return self
-        tensors = (part.to(device, non_blocking=True) for part in self[3:])
+        tensors = (moved(part, device) for part in self[3:])
         return type(self)(
             self.ngrams.to(device), self.contexts.to(device), self.given.to(device), *tensors
         )
@@ -61,10 +62,10 @@ class EncodedLists:
     prompt_numbers: Indices
     prompts: Bags
     constants: NDArray[np.float32]
-    is_total: Indices
+    weight_rows: Indices
 
     def __len__(self) -> int:
-        return len(self.is_total)
+        return len(self.weight_rows)
 
     def batch(self, lists: Indices, noise: Tensor | None = None) -> Batch:
         sizes = self.ragged.sizes[lists, None]
@@ -78,7 +79,7 @@ class EncodedLists:
             self.contexts.take(bags).tensors(),
             ClassifierInput(self.features.take(bags).tensors(), prompts, noise),
             torch.from_numpy(self.constants[hypotheses]),
-            torch.from_numpy(self.is_total[lists]),
+            torch.from_numpy(self.weight_rows[lists]),
             torch.from_numpy(is_padding),
         )
 

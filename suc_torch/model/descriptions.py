@@ -24,7 +24,8 @@ from suc_torch.model.discriminant import DecisionRule, Discriminant
 from suc_torch.model.experts import AcousticExpert, ListExpert, ListFeatures
 from suc_torch.model.fusion import Fusion
 from suc_torch.model.model import Model
-from suc_torch.model.rescorer import Rescorer
+from suc_torch.model.rescorer import Rescorer, TunedScores
+from suc_torch.model.scores import ScoreReader
 
 CLASSIFIERS: dict[str, type[Classifier]] = {
     "maxent": MaxEntClassifier,
@@ -48,6 +49,7 @@ class RescorerDescription(_Description):
     kind: Literal["rescorer"] = "rescorer"
     names: list[str]
     lm_vocabulary: list[str] | None
+    tuned_scores: TunedScores | None
 
     @classmethod
     def of(cls, model: Rescorer) -> tuple[Self, Tensors]:
@@ -57,13 +59,14 @@ class RescorerDescription(_Description):
             feature_revisions=model.features.revisions,
             names=model.names,
             lm_vocabulary=model.lm.vocabulary if model.lm else None,
+            tuned_scores=model.tuned_scores,
         )
         arrays = {"lm.keys": model.lm.trie.longer_keys} if model.lm else {}
         return description, model.state_dict() | _as_tensors(arrays)
 
     def build(self, tensors: Tensors) -> Rescorer:
         lm = _empty_lm(self.lm_vocabulary, tensors) if self.lm_vocabulary else None
-        model = Rescorer(self.normaliser, self._sentence_features(), lm)
+        model = Rescorer(self.normaliser, self._sentence_features(), lm, self.tuned_scores)
         if model.names != self.names:
             raise ValueError("its features do not match their weights")
         model.load_state_dict(tensors)
@@ -75,7 +78,9 @@ class ClassifierDescription(_Description):
     labels: list[str]
     acoustic_model: str
     acoustic_revision: str | None
+    acoustic_adapts: bool
     decoder: DecoderSettings
+    score_reader: ScoreReader
     decision_rule: DecisionRule
     hypotheses: int | None
     threshold: float
@@ -95,7 +100,9 @@ class ClassifierDescription(_Description):
             labels=model.labels,
             acoustic_model=recogniser.acoustic_model.name,
             acoustic_revision=recogniser.acoustic_model.pinned_revision,
+            acoustic_adapts=recogniser.acoustic_model.adapts,
             decoder=recogniser.settings,
+            score_reader=model.score_reader,
             decision_rule=model.decision_rule,
             hypotheses=model.hypotheses,
             threshold=model.threshold,
@@ -118,8 +125,11 @@ class ClassifierDescription(_Description):
             return tensors.pop(name).numpy()
 
         lm = _empty_lm(self.lm_vocabulary, tensors)
-        acoustic_model = AcousticModel(
-            self.acoustic_model, self.acoustic_revision, self.normaliser.language
+        acoustic_model = AcousticModel.saved(
+            self.acoustic_model,
+            self.acoustic_revision,
+            self.normaliser.language,
+            self.acoustic_adapts,
         )
         classifier = CLASSIFIERS[self.classifier_kind](**self.classifier)
         list_expert = None
@@ -134,6 +144,7 @@ class ClassifierDescription(_Description):
             self.normaliser,
             Recogniser(acoustic_model, lm, self.decoder),
             Discriminant(lm, classifier, tensors["weights"], self._sentence_features()),
+            self.score_reader,
             self.decision_rule,
             self.hypotheses,
             list_expert,

@@ -19,6 +19,7 @@ from suc_torch.model.lists import CleanList, CleanLists
 
 # log P(W) is split in two: the LM that training began with, and what training has changed.
 TERMS = ("lm_change", "initial_lm", "unknown_letters", "words", "recogniser")
+FACE_VALUE_WEIGHTS = [1.0, 0.0, 0.0, 0.0, 1.0]
 
 DecisionRule = Literal["max", "sum"]
 
@@ -26,13 +27,20 @@ DecisionRule = Literal["max", "sum"]
 def initial_weights(
     lm_scale: float, word_score: float = 0.0, sharpness: float = 1.0, spelling_cost: float = 0.0
 ) -> Tensor:
-    """The weight of each of TERMS, for lists with acoustic scores and for lists with totals.
+    """The weight of each of TERMS, with a row for each `weight_row`.
 
     The first row is the paper's `log P(W) + log P(X|W) / L`, and the decoder's other two terms.
-    A total already holds an LM, so the second adds only what training changes in ours.
+    A total already holds an LM, so the others add only what training changes in ours.
     """
     acoustic = [1.0, 1.0, -spelling_cost, word_score / lm_scale, 1 / lm_scale]
-    return torch.tensor([acoustic, [1.0, 0.0, 0.0, 0.0, sharpness]])
+    return torch.tensor([acoustic, [1.0, 0.0, 0.0, 0.0, sharpness], FACE_VALUE_WEIGHTS])
+
+
+def weight_row(each: CleanList) -> int:
+    """0 for acoustic scores, 1 for totals of the kind that training had, and 2 for other totals."""
+    if each.acoustic:
+        return 0
+    return 1 if each.is_tuned else 2
 
 
 def lm_terms(lm: NgramLM, texts: Sequence[str]) -> NDArray[np.float64]:
@@ -45,7 +53,7 @@ class Discriminant(nn.Module):
     """D(C, W; X) = log P(C|W) + a weighted sum of the hypothesis's TERMS and sentence features.
 
     Attributes:
-        weights: (2, terms) See `initial_weights`.
+        weights: (3, terms) See `initial_weights`.
         feature_weights: (features,) For features that are divided by `feature_spreads`.
     """
 
@@ -117,7 +125,7 @@ class Discriminant(nn.Module):
             prompt_numbers=prompt_numbers,
             prompts=self.classifier.count_prompts(prompts),
             constants=constants,
-            is_total=np.array([not each.acoustic for each in lists], np.int64),
+            weight_rows=np.array(list(map(weight_row, lists)), np.int64),
         )
 
     def forward(self, batch: Batch) -> Tensor:
@@ -128,7 +136,7 @@ class Discriminant(nn.Module):
         if self.features.names:
             features = self.feature_weights / self.feature_spreads
             weights = torch.cat([weights, features.expand(len(weights), -1)], dim=1)
-        evidence = (terms * weights.index_select(0, batch.is_total)[:, None]).sum(dim=-1)
+        evidence = (terms * weights.index_select(0, batch.weight_rows)[:, None]).sum(dim=-1)
         evidence = evidence.masked_fill(batch.is_padding, -torch.inf)
         return self.classifier(batch.given, evidence.softmax(dim=1)) + evidence[..., None]
 

@@ -26,7 +26,8 @@ class ListFeatures(BaseModel):
     """The features of all a list's hypotheses together, and those of its prompt.
 
     Attributes:
-        sharpness: A hypothesis's probability is proportional to exp(sharpness × its score).
+        sharpness: A hypothesis's probability is proportional to exp(sharpness × its score), if
+            that is of the kind that training had.
     """
 
     speech: TextFeatures
@@ -46,7 +47,8 @@ class ListFeatures(BaseModel):
             return Bags.join([self(lists[start : start + LISTS_AT_ONCE]) for start in starts])
         lists = CleanLists.of(lists)
         (texts, chosen), (prompts, prompt_numbers) = lists.texts, lists.prompts
-        beliefs = np.maximum(np.exp(self.sharpness * lists.totals), MIN_POSTERIOR)
+        sharpness = np.array([self.sharpness if each.is_tuned else 1.0 for each in lists])
+        beliefs = np.exp(sharpness.repeat(lists.ragged.sizes) * lists.totals).clip(MIN_POSTERIOR)
         speech, context = self.speech.count(texts), self.prompt.count(prompts).take(prompt_numbers)
         return Bags(
             *_pool(*speech, lists.ragged.starts, chosen, beliefs, len(self.speech), *context)
@@ -67,13 +69,14 @@ class AcousticExpert:
     """Classifies the acoustic model's pooled states, which hold what the words may have missed.
 
     Attributes:
-        weights: (state size + 1, classes), with the biases last.
+        weights: (state size + 1, classes), with the biases last. A class that it has no say on
+            has a column of zeros.
     """
 
     weights: Scores
 
     def __call__(self, lists: Sequence[CleanList]) -> Scores:
-        """Gives zeros for an utterance that came without a recording."""
+        """A score of 0 is no opinion, as on an utterance that came without a recording."""
         scores = np.zeros((len(lists), self.weights.shape[1]), np.float32)
         heard = {index: each.states for index, each in enumerate(lists) if each.states is not None}
         if heard:

@@ -10,7 +10,7 @@ from suc_torch.data.bags import Bags
 from suc_torch.data.utterance import Utterance
 from suc_torch.lm.trie import END, START
 from suc_torch.model.discriminant import pair_positions
-from suc_torch.model.fusion import SOURCES
+from suc_torch.model.fusion import SOURCES, WORDS_ONLY
 from suc_torch.model.lists import CleanList
 from suc_torch.model.model import Model
 
@@ -33,7 +33,8 @@ def explain(model: Model, recognised: Utterance) -> dict[str, Any]:
     batch = model.discriminant.encode(lists).batch(np.arange(1)).to(model.discriminant.device)
     table = model.discriminant(batch).cpu()
     positions = pair_positions(table, torch.tensor([winner]))[0][0].tolist()
-    weights = model.fusion.weights[int(opinions.has_audio[0])]
+    sound_has_say = opinions.sound_has_say[0, [winner, rival]].all()
+    weights = model.fusion.weights[1] if sound_has_say else model.fusion.weights[0] * WORDS_ONLY
     margins = weights * (opinions.scores[0, winner] - opinions.scores[0, rival])
     leads = _feature_leads(
         model, cleaned, cleaned.texts[opinions.winners[0, winner]], winner, rival

@@ -15,6 +15,7 @@ SOURCES = ("discriminant", "list expert", "acoustic expert")
 # What the weights are taken to be until held-out rows say otherwise, and how firmly.
 PRIOR_MEANS = np.array([0.5, 3.0, 0.0])
 PRIOR_DEVIATIONS = np.array([0.5, 2.0, 4.0])
+WORDS_ONLY = np.array([1.0, 1.0, 0.0])
 MIN_WEIGHT = 1e-3
 UNSEEN = -1
 REJECT_ALL = 2.0
@@ -26,7 +27,8 @@ class Opinions(NamedTuple):
     """On U utterances and M classes.
 
     Attributes:
-        scores: (U, M, sources) Zeros from a source that is absent.
+        scores: (U, M, sources) Zeros from a source that is absent, and from the acoustic expert
+            for a class that it has no say on.
         has_audio: (U,) Whether the acoustic expert has an opinion.
         winners: (U, M) The hypothesis with the highest D for each class.
     """
@@ -39,6 +41,11 @@ class Opinions(NamedTuple):
     def zeros(cls, utterances: int, classes: int) -> Self:
         scores = np.zeros((utterances, classes, len(SOURCES)), np.float32)
         return cls(scores, np.zeros(utterances, bool), np.zeros((utterances, classes), np.int64))
+
+    @property
+    def sound_has_say(self) -> NDArray[np.bool_]:
+        """Returns: (U, M)."""
+        return self.scores[..., 2] != 0
 
     def joined(self, other: "Opinions") -> Self:
         return type(self)(
@@ -71,11 +78,14 @@ class Fusion:
     def fit(cls, held_out: Opinions, labels: Indices, lists: Sequence[CleanList]) -> Self:
         """`labels` are class numbers, or UNSEEN."""
         seen = labels != UNSEEN
-        heard = seen & held_out.has_audio
+        has_say = held_out.sound_has_say
+        heard = seen & has_say[np.arange(len(labels)), labels]
         weights = np.stack(
             [
-                _fit_weights(held_out.scores[seen] * (1, 1, 0), labels[seen]).x,
-                _fit_weights(held_out.scores[heard].astype(np.float64), labels[heard]).x,
+                _fit_weights(held_out.scores[seen] * WORDS_ONLY, labels[seen]).x,
+                _fit_weights(
+                    held_out.scores[heard].astype(np.float64), labels[heard], has_say[heard]
+                ).x,
             ]
         )
         probabilities = _fuse(held_out, weights)
@@ -116,18 +126,26 @@ def best_temperature(
 
 
 def _fuse(opinions: Opinions, weights: Floats) -> Floats:
-    chosen = weights[opinions.has_audio.astype(np.int64)]
-    return np.exp(_log_softmax((opinions.scores @ chosen[..., None])[..., 0]))
+    """The sound only shares out what the words give to the classes that it has a say on."""
+    probabilities = np.exp(_log_softmax(opinions.scores @ (weights[0] * WORDS_ONLY)))
+    if (heard := opinions.has_audio).any():
+        by_words, has_say = probabilities[heard], opinions.sound_has_say[heard]
+        shares = np.exp(_log_softmax(opinions.scores[heard] @ weights[1], has_say))
+        total = by_words.sum(axis=1, keepdims=True, where=has_say)
+        probabilities[heard] = np.where(has_say, total * shares, by_words)
+    return probabilities
 
 
-def _fit_weights(scores: NDArray[np.floating], labels: Indices) -> Any:
+def _fit_weights(
+    scores: NDArray[np.floating], labels: Indices, is_open: NDArray[np.bool_] | None = None
+) -> Any:
     from scipy.optimize import minimize  # Slow to import, and prediction does not need it.
 
     rows = np.arange(len(labels))
 
     def cost_and_gradient(weights: Floats) -> tuple[float, Floats]:
         log_probs, strain = (
-            _log_softmax(scores @ weights),
+            _log_softmax(scores @ weights, is_open),
             (weights - PRIOR_MEANS) / PRIOR_DEVIATIONS,
         )
         errors = np.exp(log_probs)
@@ -139,6 +157,8 @@ def _fit_weights(scores: NDArray[np.floating], labels: Indices) -> Any:
     return minimize(cost_and_gradient, PRIOR_MEANS, jac=True, bounds=bounds)
 
 
-def _log_softmax(logits: Floats) -> Floats:
+def _log_softmax(logits: Floats, is_open: NDArray[np.bool_] | None = None) -> Floats:
+    if is_open is not None:
+        logits = np.where(is_open, logits, -np.inf)
     shifted = logits - logits.max(axis=1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

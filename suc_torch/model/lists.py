@@ -1,10 +1,9 @@
 """Recognised utterances from any source, brought to one form."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain
-from typing import NamedTuple, Self, cast
+from itertools import chain
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +12,7 @@ from suc_torch.data.sentences import Sentences, numbered
 from suc_torch.data.utterance import NBest, States, Utterance, or_silence
 from suc_torch.lm.trie import Indices
 from suc_torch.model.ragged import Ragged
-
-MIN_CONFIDENCE = 1e-4
-# A list with nothing but an order is scored as if probability fell with this power of the rank.
-RANK_EXPONENT = 2.0
-# Some recognisers write -1e30 for "impossible", whose gradient would overflow.
-LOWEST_SCORE = -1e4
+from suc_torch.model.scores import ListScores, relative_scores
 
 
 class CleanList(NamedTuple):
@@ -29,8 +23,7 @@ class CleanList(NamedTuple):
     Attributes:
         texts: Normalised.
         originals: As the recogniser wrote them.
-        totals: The scores that the recogniser ranked them by.
-        acoustic: Their acoustic scores, or none unless the recogniser gives them all.
+        totals: See `ListScores`, as for `acoustic` and `is_tuned`.
         prompt: The normalised `context`.
         states: See `Utterance`, as for `has_speech`.
         lm_terms: In training, each hypothesis's `lm_terms` by an LM that never saw its utterance,
@@ -44,6 +37,7 @@ class CleanList(NamedTuple):
     prompt: str
     states: States | None
     has_speech: bool | None = None
+    is_tuned: bool = True
     lm_terms: NDArray[np.float64] | None = None
 
     def is_silent(self, winner: int, has_audio: bool) -> bool:
@@ -82,26 +76,29 @@ class CleanLists(tuple[CleanList, ...]):
 
 
 def clean(
-    utterance: Utterance, normalise: Callable[[str], str], limit: int | None = None
+    utterance: Utterance,
+    normalise: Callable[[str], str],
+    read_scores: Callable[[NBest], ListScores],
+    limit: int | None = None,
 ) -> CleanList:
     """Take the best `limit` readings of the utterance's `nbest`."""
     nbest = or_silence(utterance.nbest)
-    totals = total_scores(nbest)
+    totals, acoustic, is_tuned = read_scores(nbest)
     best: dict[str, int] = {}
     for index in sorted(range(len(nbest)), key=totals.__getitem__, reverse=True):
         best.setdefault(normalise(nbest[index].text), index)
         if len(best) == limit:
             break
     kept = best.values()
-    has_acoustic = nbest[0].am_score is not None
     return CleanList(
         list(best),
         [nbest[index].text for index in kept],
         relative_scores([totals[index] for index in kept]),
-        relative_scores([nbest[index].am_score for index in kept]) if has_acoustic else [],
+        relative_scores([acoustic[index] for index in kept]) if acoustic else [],
         _normalised_prompt(normalise, utterance.context) if utterance.context else "",
         utterance.states,
         utterance.has_speech,
+        is_tuned,
     )
 
 
@@ -109,25 +106,3 @@ def clean(
 def _normalised_prompt(normalise: Callable[[str], str], prompt: str) -> str:
     """A system says the same few things to every caller."""
     return normalise(prompt)
-
-
-def total_scores(nbest: NBest) -> list[float]:
-    if scores := _complete([hypothesis.score for hypothesis in nbest]):
-        return scores
-    confidences = _complete([hypothesis.confidence for hypothesis in nbest])
-    if confidences and any(confidences):
-        # Services rank by more than confidence, so no hypothesis may overtake an earlier one.
-        return [math.log(max(each, MIN_CONFIDENCE)) for each in accumulate(confidences, min)]
-    return [-RANK_EXPONENT * math.log(rank) for rank in range(1, len(nbest) + 1)]
-
-
-def relative_scores(scores: Sequence[float | None]) -> list[float]:
-    """Each less the highest; or none, if any is missing."""
-    given = _complete(scores)
-    top = max(given, default=0.0)
-    lowest = top + LOWEST_SCORE
-    return [score - top if score >= lowest else LOWEST_SCORE for score in given]
-
-
-def _complete(values: Sequence[float | None]) -> list[float]:
-    return [] if None in values else cast(list[float], values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +17,7 @@ from suc_torch.model.discriminant import DecisionRule, Discriminant, class_score
 from suc_torch.model.experts import AcousticExpert, ListExpert
 from suc_torch.model.fusion import Fusion, Opinions
 from suc_torch.model.lists import CleanList, CleanLists, clean
+from suc_torch.model.scores import ScoreReader
 from suc_torch.progress import in_chunks
 
 ALTERNATIVES = 4
@@ -63,6 +65,7 @@ class Model:
     normalise: Normaliser
     recogniser: Recogniser
     discriminant: Discriminant
+    score_reader: ScoreReader
     decision_rule: DecisionRule
     hypotheses: int | None = None
     list_expert: ListExpert | None = None
@@ -120,13 +123,12 @@ class Model:
         return predictions
 
     def clean(self, recognised: Sequence[Utterance]) -> list[CleanList]:
-        return [clean(each, self.normalise, self.hypotheses) for each in recognised]
+        read_scores = partial(self.score_reader, decoder=self.recogniser.settings)
+        return [clean(each, self.normalise, read_scores, self.hypotheses) for each in recognised]
 
     @torch.inference_mode()
     def opinions(self, lists: Sequence[CleanList]) -> Opinions:
         scores, has_audio, winners = Opinions.zeros(len(lists), len(self.labels))
-        if self.acoustic_expert:
-            has_audio[:] = [each.states is not None for each in lists]
         if not lists:
             return Opinions(scores, has_audio, winners)
         lists = CleanLists.of(lists)
@@ -139,6 +141,7 @@ class Model:
         for source, expert in enumerate((self.list_expert, self.acoustic_expert), 1):
             if expert:
                 scores[..., source] = expert(lists)
+        has_audio[:] = scores[..., 2].any(axis=1)
         return Opinions(scores, has_audio, winners)
 
     def decide(self, lists: Sequence[CleanList], opinions: Opinions) -> list[Prediction]:

@@ -1,7 +1,9 @@
 """The whole-sentence exponential LM, as programs use it."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,8 +19,8 @@ from suc_torch.errors import InputError
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.trie import Indices
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
-from suc_torch.model.lists import relative_scores, total_scores
 from suc_torch.model.ragged import Ragged
+from suc_torch.model.scores import ScoreReader, relative_scores
 
 RECOGNISER_TERMS: Sequence[str] = ("score", "am_score", "lm_score", "words")
 RECOGNISER, NGRAM = "recogniser", "ngram"
@@ -42,6 +44,39 @@ class Rescored:
         return dict(vars(self))
 
 
+@dataclass(frozen=True)
+class TunedScores:
+    """The scores that a rescorer was tuned on. Its weights would misread any other kind.
+
+    Attributes:
+        typical: (ranks, 3) The median at each rank, which stands in for a score that a list lacks.
+    """
+
+    reader: ScoreReader
+    typical: list[list[float]]
+
+    @classmethod
+    def of(cls, lists: Sequence[NBest]) -> Self:
+        reader, by_rank = ScoreReader.of(lists), defaultdict(list)
+        for nbest in lists:
+            if (read := reader(nbest)).is_tuned:
+                for rank, scores in enumerate(_columns(read.totals, nbest)):
+                    by_rank[rank].append(scores)
+        medians = [np.nan_to_num(np.median(each, axis=0)).tolist() for each in by_rank.values()]
+        return cls(reader, medians or [[0.0] * 3])
+
+    def __call__(self, nbest: NBest) -> NDArray[np.float64]:
+        """Returns: (hypotheses, 3) The total, the acoustic score and the LM's."""
+        read = self.reader(nbest)
+        scores = _columns(read.totals if read.is_tuned else [], nbest)
+        ranks = np.arange(len(nbest)).clip(max=len(self.typical) - 1)
+        return np.where(np.isnan(scores), self._typical[ranks], scores)
+
+    @cached_property
+    def _typical(self) -> NDArray[np.float64]:
+        return np.array(self.typical)
+
+
 class Rescorer(nn.Module):
     """Picks the hypothesis with the highest w · [scores, words, log P₀, f₁ … fₖ].
 
@@ -50,13 +85,19 @@ class Rescorer(nn.Module):
     Attributes:
         weights: One for each of `names`.
         columns: Which of those each family has.
+        tuned_scores: None takes any list's scores as they come.
     """
 
     def __init__(
-        self, normalise: Normaliser, features: SentenceFeatures, lm: NgramLM | None
+        self,
+        normalise: Normaliser,
+        features: SentenceFeatures,
+        lm: NgramLM | None,
+        tuned_scores: TunedScores | None = None,
     ) -> None:
         super().__init__()
         self.normalise, self.features, self.lm = normalise, features, lm
+        self.tuned_scores = tuned_scores
         families = [(RECOGNISER, RECOGNISER_TERMS), *[(NGRAM, [NGRAM])] * (lm is not None)]
         families += [(name, family.names) for name, family in features.families.items()]
         self.names: list[str] = []
@@ -100,7 +141,7 @@ class Rescorer(nn.Module):
         lists = list(map(hypotheses_of, utterances))
         originals = [hypothesis.text for nbest in lists for hypothesis in nbest]
         texts = list(map(self.normalise, originals))
-        columns: list[Any] = [np.concatenate(list(map(_recogniser_scores, lists)))]
+        columns: list[Any] = [np.concatenate(list(map(self.tuned_scores or _as_given, lists)))]
         columns.append(list(map(count_words, texts)))
         if self.lm:
             columns.append(self.lm.score(texts))
@@ -116,7 +157,11 @@ def hypotheses_of(utterance: Utterance) -> NBest:
     return or_silence(utterance.nbest)
 
 
-def _recogniser_scores(nbest: NBest) -> NDArray[np.float64]:
-    """Returns: (hypotheses, 3) A part that some hypothesis lacks is 0 for all."""
-    parts = total_scores(nbest), [h.am_score for h in nbest], [h.lm_score for h in nbest]
-    return np.array([relative_scores(part) or [0.0] * len(nbest) for part in parts]).T
+def _as_given(nbest: NBest) -> NDArray[np.float64]:
+    return np.nan_to_num(_columns(ScoreReader(())(nbest).totals, nbest))
+
+
+def _columns(totals: Sequence[float], nbest: NBest) -> NDArray[np.float64]:
+    """Returns: (hypotheses, 3) A part that some hypothesis lacks is NaN for all."""
+    parts = totals, [each.am_score for each in nbest], [each.lm_score for each in nbest]
+    return np.array([relative_scores(part) or [np.nan] * len(nbest) for part in parts]).T

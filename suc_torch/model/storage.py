@@ -14,10 +14,11 @@ from suc_torch.files import read_text, replacing, write_text
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.whole_sentence.features import user_functions
 from suc_torch.model.descriptions import ClassifierDescription, RescorerDescription
+from suc_torch.model.migrations import from_format_1
 from suc_torch.model.model import Model
 from suc_torch.model.rescorer import Rescorer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, TENSORS, ARPA = "model.json", "model.safetensors", "lm.arpa"
 KINDS: dict[str, type[ClassifierDescription | RescorerDescription]] = {
     "classifier": ClassifierDescription,
@@ -33,11 +34,11 @@ def save(model: Model | Rescorer, folder: Path) -> None:
     else:
         (description, tensors), lm = RescorerDescription.of(model), model.lm
     fields = {"format_version": FORMAT_VERSION, **description.model_dump()}
-    with replacing(folder) as scratch:
-        write_text(scratch / DESCRIPTION, json.dumps(fields, ensure_ascii=False))
-        (scratch / TENSORS).write_bytes(serialise_tensors(tensors))
-        if lm:
-            lm.to_arpa(scratch / ARPA)
+    with replacing(folder / TENSORS) as scratch:
+        scratch.write_bytes(serialise_tensors(tensors))
+    if lm:
+        lm.to_arpa(folder / ARPA)
+    write_text(folder / DESCRIPTION, json.dumps(fields, ensure_ascii=False))
 
 
 def load(
@@ -71,10 +72,13 @@ def _read(folder: Path, trust_code: bool) -> Model | Rescorer:
             f"{folder}: the model has format_version {fields['format_version']}, and this "
             f"suc-torch reads up to {FORMAT_VERSION}; upgrade suc-torch"
         )
+    tensors = load_tensors((folder / TENSORS).read_bytes())
+    if fields["format_version"] == 1:
+        fields, tensors = from_format_1(fields, tensors)
     description = KINDS[fields["kind"]](**fields)
     if (functions := user_functions(description.features)) and not trust_code:
         raise InputError(
             f"{folder}: the model's features would run {', '.join(functions)}; "
             "if you trust it, add trust_code=true"
         )
-    return description.build(load_tensors((folder / TENSORS).read_bytes()))
+    return description.build(tensors)

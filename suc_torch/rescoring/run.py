@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 import torch
 
+from suc_torch.data.overlap import without_sentences_of, without_test_rows
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
 from suc_torch.evaluation.metrics import speech_note
 from suc_torch.evaluation.word_errors import RescoringJudge, evaluate_rescorer
-from suc_torch.files import write_json, write_json_lines
+from suc_torch.files import write_json_lines
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
-from suc_torch.model.rescorer import Measured, Rescorer
+from suc_torch.model.rescorer import Measured, Rescorer, TunedScores, hypotheses_of
 from suc_torch.model.storage import save
 from suc_torch.rescoring.hunting import hunt
 from suc_torch.rescoring.lists import Floats
 from suc_torch.rescoring.report import write_report
 from suc_torch.rescoring.settings import RescoreSettings
-from suc_torch.rescoring.transcripts import TranscriptLM, warn_of_overlap
+from suc_torch.rescoring.transcripts import TranscriptLM
 from suc_torch.rescoring.tuning import Tuned, tune
+from suc_torch.training import contents
 from suc_torch.training.folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -36,17 +38,21 @@ def rescore(
 ) -> dict[str, Any]:
     """Tune on `dev` alone. Returns the contents of `metrics.json`."""
     normalise = Normaliser(settings.language)
+    dev = without_test_rows(dev, test, "dev")
     judge = RescoringJudge(dev, normalise)
     if len(dev) < 2 or not judge.words:
         raise InputError("cross-validation needs two dev lists or more, and words in their text")
-    warn_of_overlap(dev, test)
     (lm, lines), transcripts = settings.lm.read(), None
     if settings.lm.order and not lm:
-        transcripts = TranscriptLM.of(dev, test, lines, normalise, settings.lm.order)
+        extra_text = without_sentences_of({"dev": dev, "test": test}, lines, normalise)
+        said = [normalise(row.text or "") for row in dev]
+        transcripts = TranscriptLM(said, extra_text, settings.lm.order)
     elif lines:
         raise InputError("lm.text needs an lm.order")
     features = SentenceFeatures(settings.features, settings.language, cache_dir=settings.cache_dir)
-    untuned = Rescorer(normalise, features, transcripts.whole() if transcripts else lm).to(device)
+    tuned_scores = TunedScores.of(list(map(hypotheses_of, dev)))
+    lm = transcripts.whole() if transcripts else lm
+    untuned = Rescorer(normalise, features, lm, tuned_scores).to(device)
     features.check()
 
     log.info("Measuring %d features of %d lists", len(untuned.names), len(dev))
@@ -56,12 +62,11 @@ def rescore(
     scores, predictions = evaluate_rescorer(tuned.model, test)
     metrics = {**speech_note(dev + test), **_account(tuned, judge), "test": scores}
 
-    save(tuned.model, folder.model)
-    write_json_lines(folder.path / "predictions.jsonl", predictions)
-    write_json_lines(folder.path / "features.jsonl", hunted)
-    write_report(folder.path / "report.html", metrics, hunted)
-    folder.write_config(folder.path)
-    write_json(folder.metrics, metrics)  # Last: it marks the run as finished.
+    with folder.publishing(metrics) as results:
+        save(tuned.model, results / contents.MODEL)
+        write_json_lines(results / contents.PREDICTIONS, predictions)
+        write_json_lines(results / contents.HUNTED, hunted)
+        write_report(results / contents.REPORT, metrics, hunted)
     return metrics
 
 

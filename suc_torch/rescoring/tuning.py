@@ -77,7 +77,10 @@ def tune(
     solutions = np.zeros((len(found), len(model.names)))
     solutions[:, features] = [solution.weights for solution in found]
     tuned = Rescorer(
-        model.normalise, model.features.only(families), model.lm if NGRAM in families else None
+        model.normalise,
+        model.features.only(families),
+        model.lm if NGRAM in families else None,
+        model.tuned_scores,
     )
     kept = [model.names.index(name) for name in tuned.names]
     tuned.weights.data = torch.from_numpy(solutions[0] / spreads)[kept]

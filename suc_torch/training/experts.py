@@ -1,10 +1,12 @@
 """Fitting the experts."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
 from suc_torch.classifiers.features import TextFeatures
 from suc_torch.classifiers.svm import fit_svm
+from suc_torch.lm.trie import Indices
 from suc_torch.model.experts import AcousticExpert, ListExpert, ListFeatures
 from suc_torch.training.examples import Examples, class_weights, only_text
 
@@ -16,11 +18,13 @@ TRANSCRIPT_SHARE = 0.3
 # many nats, and then held-out rows have their say.
 TYPICAL_SPAN = 3.0
 STATES_AT_ONCE = 2048
+# Of its own rows, or of the recordings of a typical class.
+MIN_RECORDED_SHARE = 0.5
 
 
 def list_features(examples: Examples, sharpness: float | None = None) -> ListFeatures:
     if sharpness is None:
-        spans = [span for each in examples.lists if (span := -min(each.totals))]
+        spans = [span for each in examples.lists if each.is_tuned and (span := -min(each.totals))]
         sharpness = TYPICAL_SPAN / float(np.median(spans)) if spans else 1.0
     prompts = [each.prompt for each in examples.lists]
     return ListFeatures(
@@ -62,4 +66,13 @@ def fit_acoustic_expert(examples: Examples, ridge: float, classes: int) -> Acous
     squared_scales = len(origin) * (covariance.diagonal() / len(states) + 1e-10)
     weights = cho_solve(cho_factor(covariance + np.diag(ridge * squared_scales)), 2 * class_sums.T)
     biases = 2 * sizes / len(labels) - 1 - (origin + shift) @ weights
-    return AcousticExpert(np.vstack([weights, biases]).astype(np.float32))
+    has_say = _is_well_recorded(sizes, np.bincount(examples.labels, minlength=classes))
+    if np.count_nonzero(has_say) < 2:
+        return None
+    return AcousticExpert((np.vstack([weights, biases]) * has_say).astype(np.float32))
+
+
+def _is_well_recorded(recordings: Indices, rows: Indices) -> NDArray[np.bool_]:
+    """Of each class. One whose examples are mostly typed would seem rare, or never to occur."""
+    typical = np.median(recordings[recordings > 0])
+    return (recordings > 0) & (recordings >= MIN_RECORDED_SHARE * np.minimum(rows, typical))

@@ -1,17 +1,29 @@
-"""A run's folder, and the rules that keep an earlier run in it safe."""
+"""A run's folder, and the rules that keep an earlier run and the user's files in it safe."""
 
+import json
 import os
-from collections.abc import Mapping
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import filelock
 import yaml
 
 from suc_torch.errors import InputError
-from suc_torch.files import read_text, write_text
-from suc_torch.model.storage import DESCRIPTION
+from suc_torch.files import read_text, write_json, write_text
+from suc_torch.sharing import on_first
+from suc_torch.training import contents
+from suc_torch.training.contents import DIGEST, FIRST_CONFIG, METRICS, our_progress, our_results
 
+LOCK = ".suc-lock"
+# A run's results gather here until they are complete. So do its checkpoints and its events, if a
+# finished run has to stay whole meanwhile.
+STAGING = "suc-unfinished"
+# In STAGING: the files of the earlier run that are yet to be removed.
+REPLACED = "replaced.json"
 # Settings that may differ when a run is resumed.
 FREE_SETTINGS = (
     "cache_dir",
@@ -25,16 +37,20 @@ FREE_SETTINGS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunFolder:
-    """Making one checks that the run may go there; nothing is written until `begin`.
+    """A run holds it with `claimed`, writes its results inside `publishing`.
 
     Attributes:
         config: The run's resolved settings, as plain values.
+        names: The files that the run may write, besides its model.
+        inputs: The files that it reads.
     """
 
     path: Path
-    config: Mapping[str, Any]
+    config: dict[str, Any]
+    names: Sequence[str]
+    inputs: Sequence[Path] = ()
     resume: bool = False
     overwrite: bool = False
 
@@ -46,28 +62,23 @@ class RunFolder:
             raise InputError(f"output_dir={self.path}: {nearest} is a file, not a folder")
         if not os.access(nearest, os.W_OK):
             raise InputError(f"output_dir={self.path}: {nearest} cannot be written to")
-        if self.model.exists() and not (self.model / DESCRIPTION).exists():
-            raise InputError(f"{self.model} is in the way, and is no suc-torch model; move it")
-        if self._is_resuming:
-            self._check_settings_unchanged()
-        elif not self.overwrite:
-            self._check_nothing_is_in_the_way()
+        self.staging = self.path / STAGING
+        self.progress = self._place_for_progress()
 
-    @property
-    def model(self) -> Path:
-        return self.path / "model"
-
-    @property
-    def metrics(self) -> Path:
-        return self.path / "metrics.json"
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out, and check that this one may go there."""
+        with ExitStack() as stack:
+            on_first(lambda: self._claim(stack))
+            yield
 
     @property
     def tensorboard(self) -> Path:
-        return self.path / "tensorboard"
+        return self.progress / contents.BOARD
 
     @property
     def checkpoint(self) -> Path:
-        return self.path / "checkpoints" / "last.ckpt"
+        return self.progress / contents.CHECKPOINT
 
     @property
     def checkpoint_to_resume(self) -> Path | None:
@@ -77,51 +88,145 @@ class RunFolder:
     def flat_config(self) -> dict[str, Any]:
         return _flatten(self.config)
 
+    @property
+    def resumed_config(self) -> dict[str, Any]:
+        """The flat settings of the run that is being resumed, if one is."""
+        if not self._is_resuming:
+            return {}
+        return _flatten(yaml.safe_load(read_text(self.progress / FIRST_CONFIG)))
+
     def check_data_unchanged(self, digest: str) -> None:
-        if self._is_resuming and read_text(self._data_digest) != digest:
+        expected = contents.DIGEST_VERSION + digest
+        if self._is_resuming and read_text(self.progress / DIGEST) != expected:
             raise InputError(f"cannot resume {self.path}: the data has changed since it began")
 
     def begin(self, data_digest: str) -> None:
-        """An earlier model and its results stay until the new ones replace them."""
+        """Make way for training's checkpoints and events."""
         if not self.checkpoint_to_resume:
-            self._data_digest.unlink(missing_ok=True)
-            self.checkpoint.unlink(missing_ok=True)
-            for events in self.tensorboard.glob("events.out.tfevents.*"):
-                events.unlink()
-        self.write_config(self.checkpoint.parent)
-        write_text(self._data_digest, data_digest)  # Last: it marks the run as begun.
+            for path in our_progress(self.progress):
+                path.unlink()
+        write_text(self.progress / DIGEST, contents.DIGEST_VERSION + data_digest)
+        self._write_config(self.progress / FIRST_CONFIG)
 
-    def write_config(self, folder: Path) -> None:
-        text = yaml.safe_dump(dict(self.config), sort_keys=False, allow_unicode=True)
-        write_text(folder / "config.yaml", text)
+    @contextmanager
+    def publishing(self, metrics: Mapping[str, Any]) -> Iterator[Path]:
+        """Yield a folder for the results, which then take the place of the earlier run's."""
+        for path in set(_files_in(self.staging)).difference(self._own_progress()):
+            path.unlink()  # Left by a run that was cut short.
+        yield self.staging
+        self._write_config(self.staging / contents.CONFIG)
+        own = self._own_progress()
+        replaced = [path for path in self._ours() if path not in own]
+        write_json(self.staging / REPLACED, [str(path.relative_to(self.path)) for path in replaced])
+        try:
+            write_json(self.staging / METRICS, metrics)  # Last: from here on, the new run has won.
+            self._finish_publishing()
+        finally:
+            self._finish_publishing()  # Even after Ctrl-C.
 
-    @property
-    def _data_digest(self) -> Path:
-        return self.checkpoint.with_name("data.sha256")
+    def _claim(self, stack: ExitStack) -> None:
+        if not self.path.exists():
+            stack.callback(_try_to, self.path.rmdir)
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            stack.enter_context(filelock.FileLock(self.path / LOCK, blocking=False))
+        except filelock.Timeout:
+            raise InputError(
+                f"another run is using {self.path}; choose another output_dir"
+            ) from None
+        # A run that is refused leaves nothing behind. filelock notices a file that has gone.
+        stack.callback(_try_to, (self.path / LOCK).unlink)
+        self._finish_publishing()
+        if self.progress != self._place_for_progress():
+            raise InputError(f"another run has just used {self.path}; choose another output_dir")
+        self._check_only_ours_is_replaced()
+        if self._is_resuming:
+            self._check_settings_unchanged()
+        elif not self.overwrite:
+            self._check_there_is_no_run()
+
+    def _place_for_progress(self) -> Path:
+        is_swapping = (self.staging / METRICS).exists()
+        if (self.staging / DIGEST).exists() and not is_swapping:
+            return self.staging
+        holds_run = is_swapping or our_results(self.path)
+        return self.staging if holds_run and not self.resume else self.path
+
+    def _ours(self) -> list[Path]:
+        return our_results(self.path) + our_progress(self.path)
+
+    def _own_progress(self) -> list[Path]:
+        return our_progress(self.progress) if DIGEST in self.names else []
+
+    def _finish_publishing(self) -> bool:
+        """Swap in a complete run, if there is one. Cut short, this can be called again.
+
+        All the old files go before any new one comes, and `metrics.json` goes first and comes
+        last. So two runs are never mixed, and a part of one never passes for the whole.
+        """
+        if not (self.staging / METRICS).exists():
+            return False
+        if (listing := self.staging / REPLACED).exists():
+            for name in json.loads(read_text(listing)):
+                if not (Path(name).anchor or ".." in Path(name).parts):
+                    (self.path / name).unlink(missing_ok=True)
+            listing.unlink()
+        new = [path for path in _files_in(self.staging) if not path.name.startswith(".")]
+        for path in sorted(new, key=lambda each: each.name == METRICS):
+            target = self.path / path.relative_to(self.staging)
+            target.parent.mkdir(exist_ok=True)
+            shutil.move(path, target)
+        shutil.rmtree(self.staging)
+        return True
+
+    def _write_config(self, path: Path) -> None:
+        write_text(path, yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True))
 
     @property
     def _is_resuming(self) -> bool:
-        return self.resume and self._data_digest.exists()
+        return self.resume and all((self.progress / n).exists() for n in (DIGEST, FIRST_CONFIG))
 
-    def _check_nothing_is_in_the_way(self) -> None:
+    def _check_only_ours_is_replaced(self) -> None:
+        ours = self._ours()
+        advice = "move it, or choose another output_dir"
+        for path in (self.path / name for name in (*self.names, *contents.MODEL_FILES)):
+            blocker = path.parent if path.parent.is_file() else path
+            if os.path.lexists(blocker) and blocker not in ours:
+                raise InputError(f"{blocker} would be replaced, and no run wrote it; {advice}")
+        model = self.path / contents.MODEL
+        if model.is_dir() and any(model.iterdir()) and model not in (p.parent for p in ours):
+            raise InputError(f"{model} is in the way, and is no suc-torch model; {advice}")
+        for path in ours:
+            if any(each.exists() and each.samefile(path) for each in self.inputs):
+                raise InputError(f"{path} is an input of this run, and would be replaced; {advice}")
+
+    def _check_there_is_no_run(self) -> None:
         advice = "choose another output_dir, or overwrite=true"
-        if self.metrics.exists():
-            raise InputError(f"{self.path} holds a finished run; {advice}")
+        if results := our_results(self.path):
+            what = "a finished run" if results[0].name == METRICS else "a model"
+            raise InputError(f"{self.path} holds {what}; {advice}")
         if self.checkpoint.exists():
             raise InputError(f"{self.path} holds an unfinished run; add resume=true, or {advice}")
-        for name in ("model", "config.yaml", "predictions.jsonl", "report.html"):
-            if (self.path / name).exists():
-                raise InputError(f"{self.path / name} would be replaced; {advice}")
 
     def _check_settings_unchanged(self) -> None:
-        before = _flatten(yaml.safe_load(read_text(self.checkpoint.with_name("config.yaml"))))
-        now = self.flat_config
+        if not contents.is_resumable(self.progress):
+            raise InputError(f"cannot resume {self.path}: an earlier release began it")
+        before, now = self.resumed_config, self.flat_config
         for key in sorted(before | now):
             if not key.startswith(FREE_SETTINGS) and before.get(key) != now.get(key):
                 raise InputError(
                     f"cannot resume {self.path}: it began with {key}={before.get(key)}, "
                     f"not {now.get(key)}"
                 )
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return list(filter(Path.is_file, folder.rglob("*")))
+
+
+def _try_to(remove: Callable[[], None]) -> None:
+    with suppress(OSError):
+        remove()
 
 
 def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -11,18 +11,27 @@ import torch
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.cache import hear_all
 from suc_torch.asr.torchaudio_decoder import check_torchaudio_decoder
-from suc_torch.classifiers.encoder import check_encoder
+from suc_torch.classifiers.encoder import encoder_checkpoint
 from suc_torch.data.audio import Audio
-from suc_torch.data.corpus import Corpus
+from suc_torch.data.corpus import Corpus, sample
 from suc_torch.data.numerals import check_language
+from suc_torch.data.overlap import without_sentences_of
 from suc_torch.data.synthesis import with_speech
+from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.progress import track
 from suc_torch.sharing import gathered, shared
+from suc_torch.training.checks import (
+    check_labels,
+    check_language_is_heard,
+    check_something_was_said,
+)
 from suc_torch.training.settings import EncoderSettings, MaxEntSettings, TrainSettings
+
+TRIAL_RECORDINGS = 50
 
 
 class Inputs(NamedTuple):
@@ -42,7 +51,8 @@ def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device)
         )
     # Whatever can fail quickly does so before the long stages.
     _check_settings(corpus, settings)
-    lm, extra_text = settings.lm.read()
+    normalise, (lm, lines) = Normaliser(settings.language), settings.lm.read()
+    extra_text = without_sentences_of({"dev": corpus.dev, "test": corpus.test}, lines, normalise)
     features = SentenceFeatures(settings.features, settings.language, cache_dir=settings.cache_dir)
     features.to(device)
     features.check()
@@ -52,8 +62,11 @@ def gather_inputs(corpus: Corpus, settings: TrainSettings, device: torch.device)
     acoustic_model.to(device)
     if any(_needs_listening(utterance, settings.speak) for utterance in corpus.utterances):
         acoustic_model.check()
+        transcribed = [row for row in corpus.train if isinstance(row.source, Audio) and row.text]
+        trial = _heard(sample(transcribed, TRIAL_RECORDINGS), acoustic_model, settings)
+        check_language_is_heard(trial, acoustic_model, normalise)
         corpus = corpus.map(lambda rows: _heard(rows, acoustic_model, settings))
-
+    check_something_was_said(corpus.train, normalise)
     return Inputs(corpus, acoustic_model, lm, extra_text, features)
 
 
@@ -64,9 +77,10 @@ def data_digest(corpus: Corpus, settings: TrainSettings) -> str:
         digest.update(path.read_bytes() if path and path.is_file() else b"")
     digest.update(repr([len(split) for split in corpus]).encode())
     for row in track(corpus.utterances, "Fingerprinting the data"):
-        digest.update(
-            repr((row.label, row.text, row.context, row.nbest, row.fingerprint())).encode()
-        )
+        # The id decides the sound of synthetic speech, and the speaker decides the folds.
+        name = row.id if row.source is None else None
+        fields = name, row.label, row.text, row.context, row.speaker, row.synthetic, row.nbest
+        digest.update(repr((*fields, row.fingerprint())).encode())
     return digest.hexdigest()
 
 
@@ -88,14 +102,13 @@ def _heard(rows: list[Utterance], model: AcousticModel, settings: TrainSettings)
 
 def _check_settings(corpus: Corpus, settings: TrainSettings) -> None:
     check_language(settings.language)
-    if len(corpus.labels) < 2:
-        raise InputError(f"training needs two classes or more, and has only {corpus.labels}")
+    check_labels(corpus)
     if settings.speak and not settings.language.startswith("en"):
         raise InputError("synthetic speech is in English only; set data.speak=false")
     if settings.recipe.alternate and not isinstance(settings.classifier, MaxEntSettings):
         raise InputError("the paper's recipe refines a fitted classifier: use classifier=maxent")
     if isinstance(settings.classifier, EncoderSettings):
-        check_encoder(settings.classifier.pretrained)
+        encoder_checkpoint(settings.classifier.pretrained).load("AutoTokenizer")
 
 
 def _needs_listening(utterance: Utterance, speak: bool | None) -> bool:

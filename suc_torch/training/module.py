@@ -7,6 +7,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
+from suc_torch.devices import moved
 from suc_torch.model.discriminant import Discriminant
 from suc_torch.training.datamodule import NBestDataModule, Step
 from suc_torch.training.settings import PARTS, Recipe
@@ -45,7 +46,7 @@ class JointTraining(pl.LightningModule):
         self.loss.prepare(self.classes, ((self.discriminant(batch), y) for batch, y in batches))
 
     def transfer_batch_to_device(self, step: Step, device: torch.device, _: int) -> Step:
-        labels, weights = (each.to(device, non_blocking=True) for each in step[1:3])
+        labels, weights = (moved(each, device) for each in step[1:3])
         return Step(step.batch.to(device), labels, weights, step.parts)
 
     def on_train_batch_start(self, step: Step, number: int) -> None:

@@ -1,5 +1,6 @@
 """What a finished run leaves in its folder."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import soundfile
@@ -8,14 +9,16 @@ from pytorch_lightning.loggers import TensorBoardLogger
 from suc_torch.data.corpus import Corpus
 from suc_torch.data.manifest import manifest_row
 from suc_torch.data.utterance import Utterance
+from suc_torch.errors import printable
 from suc_torch.evaluation.figures import confusion_matrix, missing_glyphs_allowed
 from suc_torch.evaluation.metrics import Evaluation, speech_note
 from suc_torch.evaluation.rejection import require_precision
 from suc_torch.evaluation.report import write_report
 from suc_torch.evaluation.significance import error_interval, paired_p_value
-from suc_torch.files import replacing, write_json, write_json_lines
+from suc_torch.files import buffering, write_json_lines
 from suc_torch.model.model import Model
 from suc_torch.model.storage import save
+from suc_torch.training import contents
 from suc_torch.training.baselines import Baseline
 from suc_torch.training.diagnosis import moved_ngrams
 from suc_torch.training.folder import RunFolder
@@ -42,7 +45,6 @@ def write_results(
     if target_precision is not None:
         rejection = require_precision(model, target_precision)
         dev, test = dev.rejecting_below(model.threshold), test.rejecting_below(model.threshold)
-    save(model, folder.model)
 
     compared = {name: baseline.scores() for name, baseline in baselines.items()}
     for name in ("cascade", "one_best"):
@@ -58,29 +60,29 @@ def write_results(
         "iterations": selection.iterations,
     }
     split, shown = ("test", test) if corpus.test else ("dev", dev)
-    write_json_lines(folder.path / "predictions.jsonl", shown.rows())
     found = {"suspects": suspects, "moved": moved_ngrams(model)}
-    write_report(folder.path / "report.html", model, metrics, split, shown, **found)
-    _keep_synthetic_speech(corpus.test, folder)
-    _show_on_board(board, {"dev": dev, "test": test}, folder, selection.best_iteration)
-    folder.write_config(folder.path)
-    write_json(folder.metrics, metrics)  # Last: it marks the run as finished.
+    with folder.publishing(metrics) as results:
+        save(model, results / contents.MODEL)
+        write_json_lines(results / contents.PREDICTIONS, shown.rows())
+        write_report(results / contents.REPORT, model, metrics, split, shown, **found)
+        _keep_synthetic_speech(corpus.test, results)
+        _show_on_board(board, {"dev": dev, "test": test}, folder, selection.best_iteration)
     return metrics
 
 
-def _keep_synthetic_speech(test: list[Utterance], folder: RunFolder) -> None:
+def _keep_synthetic_speech(test: list[Utterance], results: Path) -> None:
     """The user has no manifest of these recordings, and will want to try the model on some."""
     if test and all(each.synthetic and each.audio for each in test):
-        write_json_lines(folder.path / "synthetic-test.jsonl", map(manifest_row, test))
-        with replacing(folder.path / "synthetic-example.wav") as scratch:
-            assert test[0].audio is not None
-            soundfile.write(scratch, *test[0].audio.load())
+        write_json_lines(results / contents.SYNTHETIC_TEST, map(manifest_row, test))
+        with buffering(results / contents.SYNTHETIC_EXAMPLE) as content:
+            soundfile.write(content, *test[0].waveform(), format="WAV")
 
 
 def _show_on_board(
     board: TensorBoardLogger, splits: dict[str, Evaluation], folder: RunFolder, iteration: int
 ) -> None:
     finals, settings = {}, folder.flat_config
+    settings |= {key: printable(each) for key, each in settings.items() if isinstance(each, str)}
     for name, evaluation in splits.items():
         if evaluation.utterances:
             with missing_glyphs_allowed():

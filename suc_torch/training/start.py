@@ -23,6 +23,7 @@ from suc_torch.model.experts import ListFeatures
 from suc_torch.model.fusion import UNSEEN
 from suc_torch.model.lists import CleanList, clean
 from suc_torch.model.model import Model
+from suc_torch.model.scores import ScoreReader
 from suc_torch.sharing import shared
 from suc_torch.training.examples import Examples
 from suc_torch.training.experts import list_features
@@ -58,9 +59,12 @@ def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
     lm, folds = _language_models(inputs, sentences, parts, normalise, settings.lm.order)
     decoder = tune_decoder(settings.decoder, inputs.acoustic_model, lm, corpus.dev, normalise)
     recogniser = Recogniser(inputs.acoustic_model, lm, decoder)
+    spoken = (each.nbest for each in corpus.train + corpus.dev if each.source is not None)
+    score_reader = ScoreReader.of(spoken, fixed_scale=recipe.L is not None)
+    read_scores = partial(score_reader, decoder=decoder)
 
     def cleaned(recognised: Sequence[Utterance]) -> list[CleanList]:
-        return [clean(each, normalise, recipe.hypotheses) for each in recognised]
+        return [clean(each, normalise, read_scores, recipe.hypotheses) for each in recognised]
 
     decode = partial(decode_folds, recogniser, cleaned, corpus.train, folds, None)
     lists = shared(decode, range(len(corpus.train)))
@@ -85,6 +89,7 @@ def make_start(inputs: Inputs, settings: TrainSettings) -> Start:
         normalise,
         recogniser,
         discriminant,
+        score_reader,
         recipe.decision_rule,
         recipe.hypotheses,
         experts.list_expert,
@@ -101,11 +106,7 @@ def _normaliser(corpus: Corpus, language: str) -> Normaliser:
 
 def _best_known_text(utterance: Utterance) -> str:
     """The transcript, or else the recogniser's best guess."""
-    if utterance.text is not None:
-        return utterance.text
-    if utterance.nbest:
-        return utterance.nbest[0].text
-    return utterance.emissions.greedy_text() if utterance.emissions else ""
+    return utterance.first_guess if utterance.text is None else utterance.text
 
 
 def _language_models(

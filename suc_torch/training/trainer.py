@@ -1,9 +1,8 @@
-"""Lightning's Trainer, and the processes that it runs on."""
+"""Lightning's Trainer."""
 
-import logging
-import os
+import signal
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,19 @@ import torch
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.loggers import TensorBoardLogger
 from pytorch_lightning.plugins.io import TorchCheckpointIO
-from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
-from pytorch_lightning.strategies.launchers import _SubprocessScriptLauncher
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from suc_torch.errors import InputError, first_line
-from suc_torch.files import replacing
+from suc_torch.files import buffering
+from suc_torch.training.contents import EVENTS_SUFFIX
 from suc_torch.training.folder import RunFolder
+from suc_torch.training.processes import slurm_environment
+
+
+def make_board(folder: RunFolder) -> TensorBoardLogger:
+    return TensorBoardLogger(
+        folder.tensorboard, "", "", default_hp_metric=False, filename_suffix=EVENTS_SUFFIX
+    )
 
 
 def make_trainer(
@@ -31,45 +36,41 @@ def make_trainer(
         "logger": [board, *_as_list(arguments.get("logger"))],
         "callbacks": _as_list(arguments.get("callbacks"))
         + [checkpointing] * arguments.get("enable_checkpointing", True),
-        "plugins": [_AtomicCheckpointIO(), *_as_list(arguments.get("plugins"))],
+        "plugins": [
+            _AtomicCheckpointIO(),
+            *_as_list(slurm_environment()),
+            *_as_list(arguments.get("plugins")),
+        ],
         "reload_dataloaders_every_n_epochs": 1,
         "use_distributed_sampler": False,
     }
-    with trainer_faults(TypeError, ValueError, RuntimeError):
-        trainer = pl.Trainer(**{**arguments, **ours})
+    # Under SLURM, Lightning resumes from any hpc_ckpt in this folder, by default the working one.
+    defaults = {"default_root_dir": folder.checkpoint.parent}
+    if arguments.get("accelerator", "auto") == "auto":  # Lightning's choice includes Apple's MPS.
+        ours["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    with _trainer_faults(TypeError, ValueError, RuntimeError):
+        trainer = pl.Trainer(**{**defaults, **arguments, **ours})
     if trainer.precision not in ("32-true", "16-mixed", "bf16-mixed"):
         raise InputError("trainer.precision must be 32, 16-mixed or bf16-mixed")
     return trainer
 
 
-def start_processes(trainer: pl.Trainer) -> None:
-    """Lightning would wait until `fit`, but the stages before that are shared out too."""
-    strategy = trainer.strategy
-    if (started := _processes_started()) not in (1, trainer.world_size):
-        raise InputError(
-            f"{started} processes are running, but trainer.devices × trainer.num_nodes is "
-            f"{trainer.world_size}; set those, or under srun, trainer=slurm"
-        )
-    if isinstance(strategy, SingleDeviceStrategy):
-        return
-    launcher = strategy.launcher
-    if type(strategy) is not DDPStrategy or not isinstance(launcher, _SubprocessScriptLauncher):
-        raise InputError("trainer.strategy must be auto or ddp")
-    with trainer_faults(ValueError):
-        launcher.launch(strategy.setup_environment, trainer=trainer)
-    if not trainer.is_global_zero:
-        logging.getLogger("suc_torch").setLevel(logging.ERROR)
-
-
-def _processes_started() -> int:
-    """By torchrun or srun, or by Lightning for an earlier job of a sweep."""
-    if "LOCAL_RANK" in os.environ:
-        return int(os.environ.get("WORLD_SIZE", 1))
-    return int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+def fit(
+    trainer: pl.Trainer,
+    module: pl.LightningModule,
+    data: pl.LightningDataModule,
+    checkpoint: Path | None,
+) -> None:
+    # After SIGTERM Lightning would exit with status 0, and a scheduler take the run for done.
+    with _trainer_faults(), suppress(SIGTERMException):
+        trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+        if not trainer.received_sigterm:
+            return
+    raise SystemExit(128 + signal.SIGTERM)
 
 
 @contextmanager
-def trainer_faults(*kinds: type[Exception]) -> Iterator[None]:
+def _trainer_faults(*kinds: type[Exception]) -> Iterator[None]:
     caught: tuple[type[Exception], ...] = (MisconfigurationException, *kinds)
     try:
         yield
@@ -89,5 +90,5 @@ class _AtomicCheckpointIO(TorchCheckpointIO):
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
     ) -> None:
-        with replacing(Path(path)) as scratch:
-            torch.save(checkpoint, scratch)
+        with buffering(Path(path)) as content:
+            torch.save(checkpoint, content)

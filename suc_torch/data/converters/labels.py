@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from suc_torch.data.audio import AUDIO_SUFFIXES
+from suc_torch.data.columns import Columns, Row
 from suc_torch.data.fields import parse_text
 from suc_torch.data.manifest import describing_fields
-from suc_torch.data.tables import Columns, Row, read_rows
+from suc_torch.data.tables import read_rows
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, located, raise_faults
 
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 def with_labels(utterances: Sequence[Utterance], path: Path, columns: Columns) -> list[Utterance]:
     """Rows are matched by `id`, or else by the name of their recording, without its suffix."""
     described, faults = {}, []
-    for number, row in read_rows(path, columns):
+    for number, row in read_rows(path, columns, needed=("audio", "id")):
         try:
             with located(f"{path}, row {number}"):
                 if isinstance(row, InputError):

@@ -11,7 +11,7 @@ from suc_torch.data.corpus import Corpus
 from suc_torch.data.labelled import checked
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, raise_faults
-from suc_torch.files import read_lines, read_text
+from suc_torch.files import expand_home, read_lines, read_text
 
 URL = (
     "https://raw.githubusercontent.com/monologg/JointBERT/"
@@ -57,7 +57,7 @@ def load(data_root: Path, audio_root: str | None = None) -> Corpus:
     if audio_root is None:
         return Corpus(*splits)
     fetch_missing(PATHS_URL, PATHS_CHECKSUMS, folder / "audio-paths")
-    recordings = _index_recordings(Path(str(audio_root)).expanduser())
+    recordings = _index_recordings(expand_home(str(audio_root)))
     heard = {
         split: _with_recordings(rows, folder / "audio-paths" / name, recordings)
         for split, rows, name in zip(Corpus._fields, splits, PATHS_CHECKSUMS, strict=True)

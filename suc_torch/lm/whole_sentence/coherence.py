@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from suc_torch.lm.whole_sentence.sentence import Sentence
-from suc_torch.pretrained import Checkpoint
+from suc_torch.pretrained import Checkpoint, encoder_loader
 
 # Commoner words than this, on the Zipf scale, are taken for function words.
 CONTENT_FREQUENCY = 5.7
@@ -42,7 +42,7 @@ class Coherence:
     @torch.inference_mode()
     def _embed(self, words: list[str]) -> NDArray[np.float32]:
         """Returns: (words, width) Unit vectors, each from the word alone."""
-        network = self.checkpoint.network("AutoModel")
+        network = self.checkpoint.network(encoder_loader(self.checkpoint.config))
         if self._tokenizer.pad_token is None:
             self._tokenizer.pad_token = self._tokenizer.eos_token
         inputs = self._tokenizer(

@@ -19,6 +19,7 @@ from suc_torch.lm.whole_sentence.causal import CausalLM
 from suc_torch.lm.whole_sentence.coherence import Coherence
 from suc_torch.lm.whole_sentence.counts import COUNTED, letters, word_frequency
 from suc_torch.lm.whole_sentence.sentence import Sentence
+from suc_torch.precision import precision_name
 from suc_torch.pretrained import Checkpoint
 from suc_torch.progress import in_chunks
 
@@ -72,7 +73,7 @@ class SentenceFeatures:
     Args:
         choices: By family: True for one of PLAIN; a checkpoint's name for one of PRETRAINED; or a
             user's function, as its `_target_` and any further arguments. False or None omits it.
-        revisions: What each checkpoint's revision must be; by default, the newest.
+        revisions: What each checkpoint's revision must be; by default, any.
         cache_dir: Where to keep the values of the built-in families, if anywhere.
     """
 
@@ -131,7 +132,9 @@ class SentenceFeatures:
         if self.cache_dir is None or isinstance(self.choices[name], Mapping):
             return self.families[name](sentences)
         texts = [(each, each.original) for each in sentences]
-        key = json.dumps([VERSION, self.language, self.revisions.get(name), texts]).encode()
+        checkpoint = self._checkpoints.get(name)
+        network = checkpoint and (checkpoint.revision, precision_name(checkpoint.device))
+        key = json.dumps([VERSION, self.language, network, texts]).encode()
         path = self.cache_dir / "features" / name / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
         return cached_arrays(path, lambda: {"values": self.families[name](sentences)})["values"]
 

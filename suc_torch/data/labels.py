@@ -1,0 +1,52 @@
+"""Labels as people type them: one class may be `billing`, `Billing` and `billing.`."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from suc_torch.data.corpus import Corpus
+from suc_torch.data.utterance import Utterance
+from suc_torch.errors import InputError
+
+log = logging.getLogger(__name__)
+
+SPELLINGS_SHOWN = 10
+# Other marks can tell classes apart, as in C and C#, or 1 and -1.
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[ _-]+(?=[^\W\d_])")
+_CLOSING_MARKS = re.compile(r"(?<=\w) ?[.,;:!]+$")
+
+
+def with_one_spelling(corpus: Corpus) -> Corpus:
+    """Name each class by its commonest spelling."""
+    counts = Counter(row.label for row in corpus.utterances if row.label)
+    commonest = {_bare(label): label for label, _ in reversed(counts.most_common())}
+    return corpus.map(lambda rows: respelt(rows, list(commonest.values())))
+
+
+def respelt(rows: Sequence[Utterance], classes: Sequence[str]) -> list[Utterance]:
+    """Give each label the spelling that it has among `classes`."""
+    spellings = {_bare(name): name for name in classes}
+    others = sorted({row.label for row in rows if row.label}.difference(classes))
+    changes = {label: spellings[_bare(label)] for label in others if _bare(label) in spellings}
+    if changes:
+        shown = [f"{old!r} as {new!r}" for old, new in changes.items()][:SPELLINGS_SHOWN]
+        more = ", and so on" * (len(changes) > SPELLINGS_SHOWN)
+        log.warning("Some labels differ only in spelling. Reading %s%s", ", ".join(shown), more)
+    return [replace(row, label=changes[row.label]) if row.label in changes else row for row in rows]
+
+
+def check_some_are_known(rows: Sequence[Utterance], classes: Iterable[str], split: str) -> None:
+    known = sorted(classes)
+    if rows and {row.label for row in rows}.isdisjoint(known):
+        raise InputError(
+            f"no label of the {split} set is one of the model's classes: it has labels such as "
+            f"{rows[0].label!r}, and the model has {', '.join(map(repr, known[:3]))}"
+            + ", ..."
+            * (len(known) > 3)
+        )
+
+
+def _bare(label: str) -> str:
+    return _CLOSING_MARKS.sub("", _BETWEEN_WORDS.sub(" ", label.casefold()))
