@@ -186,3 +186,22 @@ def test_gzipped_upper_case_arpa(tmp_path):
 def test_bad_arpa_names_the_fault(tmp_path, old, new, message):
     with pytest.raises(InputError, match=f"lm.arpa.*{message}"):
         read(tmp_path, ARPA.replace(old, new))
+
+
+@pytest.mark.parametrize(("name", "pack"), [("lm", bytes), ("lm.gz", gzip.compress)])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"iARPA\n\n" + ARPA.encode(), "iARPA, .*not yet interpolated.*compile-lm --text=yes"),
+        (b"\r\niARPA\r\n" + ARPA.encode(), "iARPA"),
+        (b"qARPA 3 256 256 256\n" + ARPA.encode(), "qARPA; use the ARPA file"),
+        (b"blmt 3 5 3 1\n\xff\x00", "IRSTLM's binary format.*compile-lm --text=yes"),
+        (b"QblmtI 3 5 3 1\n\xff\x00", "quantised binary format; use the ARPA file"),
+        (b"mmap lm http://kheafield.com/code format version 5\n\x00\x80", "KenLM's binary"),
+        (b"\x80\x81", "not UTF-8"),
+    ],
+)
+def test_other_kinds_of_model_are_not_read_as_arpa(tmp_path, name, pack, content, message):
+    (tmp_path / name).write_bytes(pack(content))
+    with pytest.raises(InputError, match=message):
+        NgramLM.from_arpa(tmp_path / name)

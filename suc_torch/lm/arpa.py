@@ -1,9 +1,12 @@
 """ARPA files, which hold base-10 logs."""
 
+import gzip
 import math
 import re
+import zlib
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +23,18 @@ LARGEST_ROUNDING_ERROR = 1e-3
 _COUNT = re.compile(r"ngram\s+(\d+)\s*=\s*(\d+)")
 _HEADING = re.compile(r"\\(\d+)-grams:")
 _FIELD = re.compile(r"[^ \t]+")  # Not str.split: a word may hold a no-break space.
+
+_CONVERT = "convert it with: compile-lm --text=yes IN OUT"
+# compile-lm keeps a model quantised, and KenLM has no command that undoes build_binary.
+_USE_ORIGINAL = "use the ARPA file that it was made from"
+# How other kinds of model start. iARPA would parse, and give wrong probabilities.
+_OTHER_FORMATS = {
+    "iARPA": f"IRSTLM's iARPA, whose probabilities are not yet interpolated; {_CONVERT}",
+    "blmt": f"IRSTLM's binary format; {_CONVERT}",
+    "qARPA": f"IRSTLM's quantised qARPA; {_USE_ORIGINAL}",
+    "Qblmt": f"IRSTLM's quantised binary format; {_USE_ORIGINAL}",
+    "mmap lm ": f"KenLM's binary format; {_USE_ORIGINAL}",
+}
 
 
 @dataclass
@@ -108,8 +123,7 @@ def _arpa_lines(table: NgramTable) -> Iterator[str]:
 
 def _parse(path: Path) -> tuple[list[str], list[_Section]]:
     lines = enumerate((line.strip(" \t\n") for line in read_lines(path)), 1)
-    if not any(line == "\\data\\" for _, line in lines):
-        raise InputError(f"{path}: this is not an ARPA file; it has no \\data\\ line")
+    _skip_preamble(path, (line for _, line in lines))
     promised: dict[int, int] = {}
     word_ids: dict[str, int] = {}
     sections: list[_Section] = []
@@ -140,6 +154,31 @@ def _parse(path: Path) -> tuple[list[str], list[_Section]]:
                 f"but the file has {found.get(order, 0)}"
             )
     return list(word_ids), [section for section in sections if section.lines]
+
+
+def _skip_preamble(path: Path, lines: Iterator[str]) -> None:
+    try:
+        first = next(filter(None, lines), "")
+    except InputError:  # A binary model is not text, but its first bytes name its kind.
+        _refuse_other_formats(path, _first_bytes(path).decode("latin-1"))
+        raise
+    _refuse_other_formats(path, first)
+    if first != "\\data\\" and "\\data\\" not in lines:
+        raise InputError(f"{path}: this is not an ARPA file; it has no \\data\\ line")
+
+
+def _refuse_other_formats(path: Path, start: str) -> None:
+    for mark, description in _OTHER_FORMATS.items():
+        if start.startswith(mark):
+            raise InputError(f"{path}: this is not ARPA but {description}")
+
+
+def _first_bytes(path: Path) -> bytes:
+    open_file = gzip.open if path.suffix.lower() == ".gz" else open
+    if path.is_file():  # Opening a pipe again would wait for ever.
+        with suppress(OSError, EOFError, zlib.error), open_file(path, "rb") as file:
+            return file.read(max(map(len, _OTHER_FORMATS)))
+    return b""
 
 
 def _natural_log(base_10: str) -> float:
