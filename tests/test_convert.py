@@ -37,6 +37,42 @@ def test_kaldi_nbest(convert):
     ]
 
 
+KALDI_RESCORING = {
+    "words": "u-1 1 2\nu-2 3 2\n",
+    "words_text": "u-1 pay bill\nu-2 play bill\n",
+    "acwt": "u-1 300\nu-2 310\n",
+    "lmwt.nolm": "u-1 5\nu-2 1\n",
+    "lmwt.lmonly": "u-1 7\nu-2 14\n",
+    "lmwt.withlm": "u-1 12\nu-2 15\n",
+}
+
+
+@pytest.mark.parametrize("folder", ["", "archives.1/"])
+def test_kaldi_rescoring_archives_are_scored_with_the_total_cost(convert, folder):
+    (row,) = convert("kaldi", {folder + name: text for name, text in KALDI_RESCORING.items()})
+    assert row["nbest"] == [{"text": "pay bill", "score": -42}, {"text": "play bill", "score": -46}]
+
+
+def test_all_of_kaldis_jobs_are_read(convert):
+    files = {
+        f"archives.{job}/{name}": text.replace("u-", f"u{job}-")
+        for job in (1, 2)
+        for name, text in KALDI_RESCORING.items()
+    }
+    assert [row["id"] for row in convert("kaldi", files)] == ["u1", "u2"]
+
+
+def test_a_part_of_kaldis_cost_is_not_taken_for_the_total(convert):
+    files = {name: text for name, text in KALDI_RESCORING.items() if name != "lmwt.withlm"}
+    with pytest.raises(SystemExit, match=r"lmwt.nolm: this is only a part.*lmwt.withlm"):
+        convert("kaldi", files)
+
+
+def test_digits_in_words_text_are_words(convert):
+    (row,) = convert("kaldi", KALDI_RESCORING | {"words_text": "u-1 4 2\nu-2 4\n"})
+    assert [each["text"] for each in row["nbest"]] == ["4 2", "4"]
+
+
 def test_kaldi_data_folder(convert):
     files = {
         "wav.scp": "r1 /calls/my call.wav\n",
@@ -143,6 +179,7 @@ def test_two_speaking_channels_need_a_choice(convert):
         ("kaldi", KALDI_NBEST | {"lm_cost": "u-7-1 1\n"}, "lm_cost: u-7-2 is missing"),
         ("kaldi", KALDI_NBEST | {"words.txt": "pay 1\n"}, "line 1: words.txt has no word 2"),
         ("espnet", {"notes": "x"}, "no 1best_recog/text"),
+        ("espnet", {"old_best_recog/text": "u1 A"}, "does not start with a rank"),
         ("amazon", {"a.json": {"results": [said("a")]}}, "a.json: this is not amazon's output"),
         ("google", {"a.json": {"NBest": []}}, "a.json: this is not google's output"),
         ("azure", {"a.json": ""}, "a.json: not valid JSON"),

@@ -14,8 +14,10 @@ from suc_torch.files import read_lines
 
 # `nbest-to-linear` lets its user name its outputs; these are the names in Kaldi's own scripts.
 WORDS_NAMES = ("words_text", "words", "text")
-LM_COST_NAMES = ("lm_cost", "lmcost")
+LM_COST_NAMES = ("lm_cost", "lmcost", "lmwt.withlm")
 ACOUSTIC_COST_NAMES = ("ac_cost", "acwt")
+# The rescoring scripts split lmwt.withlm into the graph's cost without the LM, and the LM's alone.
+PARTIAL_COST_NAMES = ("lmwt.nolm", "lmwt.lmonly")
 
 _TENSOR = re.compile(r"tensor\(([^,)]*).*")
 
@@ -49,10 +51,12 @@ class Table(dict[str, Entry]):
 
 
 def read_kaldi(folder: Path, acoustic_scale: float) -> list[Utterance]:
-    if any((folder / name).is_file() for name in ACOUSTIC_COST_NAMES + LM_COST_NAMES):
+    if _first_file(folder, ACOUSTIC_COST_NAMES + LM_COST_NAMES):
         return list(_read_nbest(folder, acoustic_scale))
     if (folder / "wav.scp").is_file():
         return list(_read_data_folder(folder))
+    if jobs := sorted(job for job in folder.glob("archives.*") if job.is_dir()):
+        return [each for job in jobs for each in _read_nbest(job, acoustic_scale)]
     raise InputError(
         f"{folder}: expected a folder with wav.scp, or with words, lm_cost and ac_cost"
     )
@@ -61,27 +65,30 @@ def read_kaldi(folder: Path, acoustic_scale: float) -> list[Utterance]:
 def read_espnet(folder: Path) -> list[Utterance]:
     ranked: dict[str, dict[int, Hypothesis]] = defaultdict(dict)
     for path in sorted(folder.rglob("*best_recog/text")):
-        rank, scores = (
-            int(path.parent.name.removesuffix("best_recog")),
-            Table(path.with_name("score")),
-        )
+        rank = path.parent.name.removesuffix("best_recog")
+        if not rank.isdecimal():
+            raise InputError(f"{path.parent}: the name does not start with a rank, as 1best_recog")
+        scores = Table(path.with_name("score"))
         for key, entry in Table(path).items():
-            ranked[key][rank] = Hypothesis(entry.value, scores.number(key))
+            ranked[key][int(rank)] = Hypothesis(entry.value, scores.number(key))
     if not ranked:
         raise InputError(f"{folder}: there is no 1best_recog/text below it")
     return [Utterance(key, nbest=[n[rank] for rank in sorted(n)]) for key, n in ranked.items()]
 
 
 def _read_nbest(folder: Path, acoustic_scale: float) -> Iterator[Utterance]:
-    words, lm_costs, acoustic_costs = (
-        Table(
-            next((folder / name for name in names if (folder / name).is_file()), folder / names[0])
+    if not _first_file(folder, LM_COST_NAMES) and (part := _first_file(folder, PARTIAL_COST_NAMES)):
+        raise InputError(
+            f"{part}: this is only a part of the graph and LM cost; "
+            "the total, lmwt.withlm, is missing"
         )
+    words, lm_costs, acoustic_costs = (
+        Table(_first_file(folder, names) or folder / names[0])
         for names in (WORDS_NAMES, LM_COST_NAMES, ACOUSTIC_COST_NAMES)
     )
     tokens = [token for entry in words.values() for token in entry.value.split()]
     symbols = {}
-    if tokens and all(map(str.isdigit, tokens)):
+    if words.path.name != "words_text" and tokens and all(map(str.isdigit, tokens)):
         if not (folder / "words.txt").is_file():
             raise InputError(f"{words.path}: the words are numbers; put words.txt beside it")
         symbols = {entry.value: word for word, entry in Table(folder / "words.txt").items()}
@@ -89,7 +96,7 @@ def _read_nbest(folder: Path, acoustic_scale: float) -> Iterator[Utterance]:
     lists = defaultdict(list)
     for key, (text, place) in words.items():
         name, _, rank = key.rpartition("-")
-        if not (name and rank.isdigit()):
+        if not (name and rank.isdecimal()):
             raise InputError(f"{place}: the key {key} does not end in a rank, such as -1")
         if symbols and (unlisted := set(text.split()) - symbols.keys()):
             raise InputError(f"{place}: words.txt has no word {min(unlisted)}")
@@ -98,6 +105,10 @@ def _read_nbest(folder: Path, acoustic_scale: float) -> Iterator[Utterance]:
         lists[name].append((cost, int(rank), spelt))
     for name, found in lists.items():
         yield Utterance(name, nbest=[Hypothesis(text, -cost) for cost, _, text in sorted(found)])
+
+
+def _first_file(folder: Path, names: tuple[str, ...]) -> Path | None:
+    return next((folder / name for name in names if (folder / name).is_file()), None)
 
 
 def _read_data_folder(folder: Path) -> Iterator[Utterance]:
