@@ -33,7 +33,7 @@ def gathered(value: T) -> list[T]:
     return values
 
 
-def on_first(work: Callable[[], None]) -> None:
+def on_first(work: Callable[[], object]) -> None:
     """Only the first process does the work, but a fault in it stops them all."""
     shared(lambda items: [work() for _ in items], [None])
 

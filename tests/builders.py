@@ -5,6 +5,7 @@ import json
 import string
 
 import numpy as np
+from scipy.signal import iirpeak, lfilter
 
 TOKENS = ["<pad>", "|", *string.ascii_uppercase, "'"]
 
@@ -60,20 +61,43 @@ def write_emission_corpus(folder, noise=3.0):
     return [f"data.{split}={folder / split}.jsonl" for split in ("train", "dev", "test")]
 
 
-def misheard_rows():
-    """Another recogniser's lists, in which "pay" is always misheard as "play" at first."""
+def misheard_rows(take=0):
+    """Another recogniser's lists, in which "pay" is always misheard as "play" at first.
+
+    Each take has scores of its own, so that it counts as other utterances.
+    """
     return [
         {
             "text": text,
             "label": label,
             "nbest": [
-                {"text": text.replace("pay ", "play "), "score": -1.0},
-                {"text": text, "score": -1.5},
-                {"text": text.replace("a ", "the ").replace("my ", ""), "score": -3.0},
+                {"text": text.replace("pay ", "play "), "score": -1.0 - take},
+                {"text": text, "score": -1.5 - take},
+                {"text": text.replace("a ", "the ").replace("my ", ""), "score": -3.0 - take},
             ],
         }
         for text, label in SENTENCES
     ]
+
+
+def write_splits(folder, **splits):
+    """Returns the overrides that name them."""
+    return [f"data.{k}={write_jsonl(folder / f'{k}.jsonl', rows)}" for k, rows in splits.items()]
+
+
+def misheard_splits(folder):
+    return write_splits(folder, train=misheard_rows(), dev=misheard_rows(1), test=misheard_rows(2))
+
+
+def vowel(seconds=0.5, rate=16_000, pitch=100, formants=(400, 2000, 2700)):
+    """Enough like a spoken syllable for the voice detector."""
+    progress = np.linspace(0, 1, round(seconds * rate))
+    cycles = np.cumsum(pitch * (1.2 - 0.4 * progress) / rate)
+    sound = lfilter([1], [1, -0.9], np.diff(np.floor(cycles), prepend=0))
+    for hertz in formants:
+        sound = lfilter(*iirpeak(hertz, 8, rate), sound) + 0.1 * sound
+    sound *= np.sin(np.pi * progress) ** 0.5
+    return (0.5 * sound / np.abs(sound).max()).astype(np.float32)
 
 
 def tone(seconds=0.5, rate=16_000, hertz=440, start=0.0, stop=None):

@@ -3,10 +3,12 @@ import json
 import threading
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import settings
 
+from suc_torch.asr import voice
 from suc_torch.commands.launch import launch
 from tests.builders import TOKENS, write_emission_corpus
 
@@ -88,6 +90,14 @@ def tiny_checkpoint(tmp_path_factory):
     for part in (tokenizer, transformers.Wav2Vec2FeatureExtractor(), model):
         part.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture
+def all_voice(monkeypatch):
+    """Any sound passes for speech from end to end."""
+    monkeypatch.setattr(
+        voice, "voice_probabilities", lambda samples: np.ones(1 + len(samples) // voice.FRAME)
+    )
 
 
 @pytest.fixture

@@ -39,8 +39,8 @@ def test_the_alphabet_comes_from_the_checkpoint(model):
 
 
 @pytest.mark.parametrize(("seconds", "rate"), [(2, 8000), (2, 44_101), (61, 16_000), (0.001, 8000)])
-def test_fifty_frames_a_second_at_any_rate_and_length(model, seconds, rate):
-    log_probs = model(Waveform(tone(seconds, rate), rate)).words.load()
+def test_fifty_frames_a_second_at_any_rate_and_length(model, all_voice, seconds, rate):
+    log_probs = model(Waveform(tone(seconds, rate, hertz=200), rate)).words.load()
     assert len(log_probs) == pytest.approx(50 * max(seconds, 1), abs=4)
     np.testing.assert_allclose(np.exp(log_probs).sum(axis=1), 1, atol=1e-5)
 

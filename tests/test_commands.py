@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 from suc_torch.commands.main import COMMANDS
-from tests.builders import misheard_rows, read_jsonl, tone, write_jsonl
+from tests.builders import misheard_rows, read_jsonl, vowel, write_jsonl, write_splits
 
 SUC = Path(sys.executable).with_name("suc")
 
@@ -99,8 +99,11 @@ def test_a_bad_row_does_not_stop_the_others(suc, run_dir, tmp_path, capsys):
 
 
 def test_own_data_replaces_an_experiments_corpus_and_the_run_ends_with_tables(suc, tmp_path):
-    path = write_jsonl(tmp_path / "a.jsonl", misheard_rows())
-    data = [f"data.train={path}", f"data.test={path}", "data.synthetic=true", "data.limit=30"]
+    data = [
+        *write_splits(tmp_path, train=misheard_rows(), test=misheard_rows(1)),
+        "data.synthetic=true",
+        "data.limit=30",
+    ]
     output = suc("train", "+experiment=dstc2", *data, f"output_dir={tmp_path / 'run'}")
     for words in ("untrained", "(cascade)", "on transcripts", "Test results (synthetic speech)"):
         assert words in output
@@ -108,14 +111,14 @@ def test_own_data_replaces_an_experiments_corpus_and_the_run_ends_with_tables(su
 
 
 def test_a_checkpoint_folder_as_the_acoustic_model(suc, train, tiny_checkpoint, tmp_path):
-    for label, hertz in [("low", 200), ("low", 210), ("high", 900), ("high", 910)]:
+    for label, hertz in [("low", 100), ("low", 110), ("high", 200), ("high", 210)]:
         (tmp_path / "calls" / label).mkdir(parents=True, exist_ok=True)
-        soundfile.write(tmp_path / "calls" / label / f"{hertz}.wav", tone(hertz=hertz), 16_000)
+        soundfile.write(tmp_path / "calls" / label / f"{hertz}.wav", vowel(pitch=hertz), 16_000)
     for name in ("run", "from the cache"):
         train(f"data.train={tmp_path / 'calls'}", f"acoustic_model={tiny_checkpoint}", name=name)
     assert len({path.read_bytes() for path in tmp_path.glob("*/model/*.safetensors")}) == 1
     output = suc("predict", f"model_dir={tmp_path / 'run'}", f"input={tmp_path / 'calls' / 'low'}")
-    assert [row["id"] for row in read_jsonl(output)] == ["200.wav", "210.wav"]
+    assert [row["id"] for row in read_jsonl(output)] == ["100.wav", "110.wav"]
 
 
 @pytest.mark.parametrize(

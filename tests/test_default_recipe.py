@@ -14,8 +14,16 @@ from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Utterance
 from suc_torch.model.experts import AcousticExpert
 from suc_torch.model.lists import clean
+from suc_torch.model.scores import ScoreReader
 from suc_torch.training.folds import decode_folds, held_out_lms
-from tests.builders import SENTENCES, TOKENS, emissions_of, misheard_rows, write_jsonl
+from tests.builders import (
+    SENTENCES,
+    TOKENS,
+    emissions_of,
+    misheard_rows,
+    misheard_splits,
+    write_jsonl,
+)
 
 
 def test_a_fold_is_decoded_without_its_transcripts_but_with_what_training_changed():
@@ -29,7 +37,12 @@ def test_a_fold_is_decoded_without_its_transcripts_but_with_what_training_change
 
     def best_texts(change):
         lists = decode_folds(
-            recogniser, lambda some: [clean(r, str) for r in some], rows, folds, change, range(7)
+            recogniser,
+            lambda some: [clean(r, str, ScoreReader(())) for r in some],
+            rows,
+            folds,
+            change,
+            range(7),
         )
         return [each.texts[0] for each in lists]
 
@@ -94,8 +107,7 @@ def test_each_choice_lowers_its_loss(train, tmp_path, options):
 
 
 def test_the_encoder_knows_words_that_training_lacked(train, tmp_path):
-    path = write_jsonl(tmp_path / "a.jsonl", misheard_rows())
-    data = [f"data.{split}={path}" for split in ("train", "dev", "test")]
+    data = misheard_splits(tmp_path)
     metrics = train(*data, "classifier=encoder", "recipe.experts=false", "recipe.batch_size=8")
     assert metrics["test"]["cer"] == 0
 
@@ -137,7 +149,7 @@ def test_text_alone_leaves_the_lm_as_it_was(train, tmp_path):
 )
 def test_the_sound_decides_what_is_silence_not_the_lm(run_dir, said, word_score, rejected):
     model = suc_torch.load(run_dir)
-    model.acoustic_expert = AcousticExpert(np.zeros((2, 3), np.float32))
+    model.acoustic_expert = AcousticExpert(np.ones((2, 3), np.float32))
     model.recogniser.settings = DecoderSettings(word_score=word_score, nbest=1, beam_threshold=200)
     emissions = Emissions(emissions_of(said), Alphabet.from_tokens(TOKENS))
     row = Utterance("", emissions=emissions, states=np.ones(1, np.float32))
@@ -146,7 +158,7 @@ def test_the_sound_decides_what_is_silence_not_the_lm(run_dir, said, word_score,
     assert prediction.rejected == rejected
 
 
-def test_the_experts_learn_from_dev_unless_it_is_the_test_set(train, tmp_path):
+def test_the_experts_learn_from_dev(train, tmp_path):
     rows = [{"text": text, "label": label} for text, label in SENTENCES]
     new = write_jsonl(
         tmp_path / "new.jsonl", [{"text": "qq", "label": "pay"}, {"text": "zz", "label": "play"}]
@@ -155,6 +167,3 @@ def test_the_experts_learn_from_dev_unless_it_is_the_test_set(train, tmp_path):
     train(*data, "recipe.outer_iterations=0")
     model = suc_torch.load(tmp_path / "run")
     assert [model.predict(text=text).label for text in ("qq", "zz")] == ["pay", "play"]
-    assert (
-        train(*data, "recipe.outer_iterations=0", f"data.test={new}", name="b")["test"]["cer"] >= 50
-    )

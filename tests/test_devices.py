@@ -41,7 +41,7 @@ def waiting_forbidden(device):
     return stack
 
 
-def test_a_batch_changes_a_recording_by_rounding_only(tiny_checkpoint, monkeypatch):
+def test_a_batch_changes_a_recording_by_rounding_only(tiny_checkpoint, all_voice, monkeypatch):
     monkeypatch.setattr(precision, "has_fast_bfloat16", lambda device: False)
     model, sizes = AcousticModel(str(tiny_checkpoint)), []
     alone = list(map(model, RECORDINGS))

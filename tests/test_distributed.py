@@ -7,13 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 import soundfile
 import torch
 from safetensors.torch import load_file
 
-from tests.builders import misheard_rows, read_jsonl, write_jsonl
+from tests.builders import misheard_rows, misheard_splits, read_jsonl, vowel, write_jsonl
 from tests.test_training import PAPER, TWO_BY_TWO
 
 SCRIPT = Path(__file__).with_name("observed_train.py")
@@ -85,10 +84,8 @@ def test_two_nodes_with_uneven_shares(compare, emission_corpus):
 
 def test_torchrun_shares_the_recordings(compare, tiny_checkpoint, tmp_path):
     for number in range(11):
-        noise = np.random.default_rng(number).normal(0, 0.1, 8000)
-        soundfile.write(
-            tmp_path / f"{number}.wav", noise.cumsum() / 99 if number % 2 else noise, 8000
-        )
+        pitch = 100 * (1 + number % 2) + number
+        soundfile.write(tmp_path / f"{number}.wav", vowel(pitch=pitch), 16_000)
     rows = [{"audio": f"{number}.wav", "label": number % 2} for number in range(11)]
     splits = {"train": rows[:8], "dev": rows[8:10], "test": rows[10:]}
     data = [f"data.{k}={write_jsonl(tmp_path / f'{k}.jsonl', v)}" for k, v in splits.items()]
@@ -102,11 +99,11 @@ def test_torchrun_shares_the_recordings(compare, tiny_checkpoint, tmp_path):
 
 
 def test_slurms_environment(compare, tmp_path):
-    path = write_jsonl(tmp_path / "a.jsonl", misheard_rows())
     job = {"NTASKS": "2", "NTASKS_PER_NODE": "1", "NNODES": "2", "LOCALID": "0", "JOB_ID": "7"}
+    job["STEP_NUM_TASKS"] = "2"
     tasks = [job | {"JOB_NAME": "suc", "PROCID": rank, "NODEID": rank} for rank in "01"]
     compare(
-        [f"data.train={path}", f"data.test={path}", *TWO_BY_TWO, "features.letters=true"],
+        [*misheard_splits(tmp_path), *TWO_BY_TWO, "features.letters=true"],
         ["trainer=slurm", "trainer.accelerator=cpu"],
         environments=[{f"SLURM_{key}": value for key, value in task.items()} for task in tasks],
     )
@@ -128,6 +125,24 @@ def test_processes_never_train_side_by_side_unawares(train, monkeypatch, environ
         monkeypatch.setenv(name, value)
     with pytest.raises(SystemExit, match="2 processes are running"):
         train()
+
+
+@pytest.mark.parametrize(
+    ("job", "options", "message"),
+    [
+        ({"STEP_NUM_TASKS": "4"}, [], "4 tasks with --ntasks"),
+        ({"STEP_NUM_TASKS": "4", "NTASKS_PER_NODE": "4"}, TWO_NODES, "4 processes are running"),
+        ({"NTASKS_PER_NODE": "1", "NNODES": "4"}, ["trainer=slurm"], "only one task is running"),
+        ({}, ["trainer=slurm"], "SLURM_NTASKS_PER_NODE"),
+    ],
+)
+def test_a_wrong_count_of_slurm_tasks_is_explained(train, monkeypatch, job, options, message):
+    for name, value in (
+        job | {"NTASKS": "4", "PROCID": "0", "LOCALID": "0", "NODEID": "0"}
+    ).items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    with pytest.raises(SystemExit, match=f"{message}.*srun"):
+        train(*options)
 
 
 def test_a_strategy_that_spawns_is_refused(train, emission_corpus):

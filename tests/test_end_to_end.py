@@ -114,7 +114,7 @@ def test_faint_or_late_speech_is_not_rejected(model, recording, change):
     "use",
     [
         "from suc_torch.data.synthesis import synthesise; synthesise('a', np.random.default_rng())",
-        "from suc_torch.asr import voice; voice.has_voice(np.arange(9, dtype='f'))",
+        "from suc_torch.asr import voice; voice.voice_probabilities(np.arange(9, dtype='f'))",
     ],
 )
 def test_onnx_runtime_keeps_no_telemetry_and_pytorch_its_threads(use, tmp_path):
@@ -135,7 +135,7 @@ def test_synthesis_is_repeatable_and_varied(recording, tmp_path):
     assert len(other.audio.load().samples) != len(same.audio.load().samples)
 
 
-def test_whisper_gives_scored_lists_and_nothing_for_silence(recording, tmp_path):
+def test_whisper_gives_scored_lists_and_silence_is_no_speech(recording, tmp_path):
     whisper = AcousticModel("openai/whisper-tiny")
     soundfile.write(tmp_path / "silence.wav", np.zeros(16_000), 16_000)
     rows = [Utterance("", audio=audio) for audio in (recording, Audio(tmp_path / "silence.wav"))]
@@ -143,4 +143,4 @@ def test_whisper_gives_scored_lists_and_nothing_for_silence(recording, tmp_path)
     assert Normaliser()(speech.nbest[0].text).startswith(REQUEST.lower())
     assert len({each.text for each in speech.nbest}) == 5
     assert 0 > speech.nbest[0].score > speech.nbest[-1].score
-    assert [each.text for each in silence.nbest] == [""]
+    assert (speech.has_speech, silence.has_speech) == (True, False)

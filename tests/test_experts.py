@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -5,6 +7,7 @@ from scipy.optimize import minimize
 from suc_torch.classifiers import svm
 from suc_torch.classifiers.features import TextFeatures
 from suc_torch.data.bags import Bags
+from suc_torch.model.fusion import Fusion, Opinions
 from suc_torch.training import experts
 from suc_torch.training.examples import Examples, only_text
 from suc_torch.training.validation import tune_experts
@@ -82,6 +85,20 @@ def test_the_acoustic_expert_hears_what_the_words_lack():
     expert = experts.fit_acoustic_expert(Examples(lists, LABELS, []), ridge=0.1, classes=3)
     assert (expert(lists).argmax(axis=1) == LABELS).all()
     assert not expert([only_text("no recording")]).any()
+
+
+@pytest.mark.parametrize("recordings", [0, 2])
+def test_the_sound_has_no_say_on_a_class_of_typed_examples(recordings):
+    states = np.eye(3, dtype=np.float32)[LABELS]
+    is_typed = (LABELS == 2) & (np.cumsum(LABELS == 2) > recordings)
+    heard = [only_text("a")._replace(states=each) for each in states]
+    lists = [only_text("a") if typed else each for typed, each in zip(is_typed, heard, strict=True)]
+    expert = experts.fit_acoustic_expert(Examples(lists, LABELS, []), ridge=0.1, classes=3)
+    opinions = Opinions.zeros(1, 3)
+    opinions.scores[..., 0], opinions.scores[..., 2] = np.log([0.1, 0.3, 0.6]), expert(heard[:1])
+    opinions.has_audio[:] = True
+    fusion = replace(Fusion.prior(), weights=np.array([[1.0, 0, 0], [0.1, 0, 20]]))
+    assert fusion(opinions)[0] == pytest.approx([0.4, 0, 0.6], abs=1e-4)
 
 
 def tuned(train, dev):

@@ -23,10 +23,13 @@ class Page(HTMLParser):
 
 
 def test_the_report(train, tmp_path):
-    rows = [row | {"label": row["label"].replace("stay", HOSTILE)} for row in misheard_rows()]
+    rows, dev, test = (
+        [row | {"label": row["label"].replace("stay", HOSTILE)} for row in misheard_rows(take)]
+        for take in range(3)
+    )
     mislabelled = rows[4] | {"label": "pay"}
     wrong = {"label": "play", "nbest": ["find a hotel", "<img src=x>"]}
-    splits = {"train": [mislabelled, *rows], "dev": rows, "test": [*rows, wrong]}
+    splits = {"train": [mislabelled, *rows], "dev": dev, "test": [*test, wrong]}
     data = [f"data.{k}={write_jsonl(tmp_path / f'{k}.jsonl', v)}" for k, v in splits.items()]
     train(*data, "recipe=paper", "recipe.lm_step=0.1")
 

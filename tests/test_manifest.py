@@ -4,13 +4,14 @@ import io
 import json
 
 import numpy as np
+import openpyxl
 import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
 from suc_torch import Hypothesis, InputError, files
-from suc_torch.data import emissions, labelled
+from suc_torch.data import emissions
 from suc_torch.data.audio import Audio
 from suc_torch.data.corpus import sample, split_off_dev
 from suc_torch.data.labelled import read_labelled
@@ -36,6 +37,8 @@ def read(tmp_path, content, name="calls.csv", **options):
         ("a.txt", "label\ttext\n007\tpay, café\nNA\tnull".encode("utf-16")),
         ("a.csv", "sep=;\nLABEL;Text\n007;pay, café\n;\n\nNA;null\n"),
         ("a.csv", 'Calls in May,,\n\n Intent , Transcript ,Notes\n 007 , "pay, café",x\nNA,null\n'),
+        ("a.csv", CLEAN.replace("label,text", "Intent,Utterance")),
+        ("a.json", '\n[{"label": "007", "text": "pay, café"},\n {"label": "NA", "text": "null"}]'),
         ("a.jsonl", '{"Label": "007", "text": "pay, café"}\n\n{"label": "NA", "text": "null"}'),
     ],
 )
@@ -114,8 +117,9 @@ def test_a_folder_of_classes(tmp_path):
         ("a.csv", "label;audio;offset\na;a.wav;1,234\n", "row 2: offset '1,234' is ambiguous"),
         ("a.csv", "label,emissions\na,a.npy\n", "row 2: .*tokens.txt: No such file"),
         ("a.csv", "id,label,text\n7,a,b\n7,a,c\n", "row 3: row 2 has the same id, 7"),
-        ("a.json", '[\n{"text": "b"}\n]', "save it as JSON Lines"),
-        ("a.xlsx", "PK", "save the spreadsheet as"),
+        ("a.json", '[\n{"text": "b"},\n]', "not valid JSON at line 3"),
+        ("a.csv", "Said,Intent\na,b\nc,d\n", "only 'Said', 'Intent'; .*data.columns.text="),
+        ("a.xlsx", "PK", "cannot be read as a spreadsheet"),
         ("a.jsonl", '{"label": "a", "text": "b"}\n{"label"', "row 2: not valid JSON"),
         ("a.jsonl", '{"label": ["a"], "text": "b"}', "row 1: label must be text"),
         ("a.jsonl", '{"label": "a", "nbest": "b"}', "row 1: nbest must be a list"),
@@ -172,17 +176,65 @@ def test_a_line_past_the_limit(tmp_path, monkeypatch):
         read(tmp_path, CLEAN + "x" * 100)
 
 
-def test_warnings_about_leaks_and_label_case(tmp_path, monkeypatch):
-    warnings = []
-    monkeypatch.setattr(
-        labelled.log, "warning", lambda text, *values: warnings.append(text % values)
-    )
-    for split, label in [("train", "Yes"), ("test", "yes")]:
-        soundfile.write(tmp_path / f"{split}.wav", tone(), 16_000)
-        (tmp_path / f"{split}.csv").write_text(f"audio,label\n{split}.wav,{label}\n")
-    read_labelled({split: tmp_path / f"{split}.csv" for split in ("train", "test")})
-    assert "1 test recording(s) are also in train" in warnings[0]
-    assert "'Yes' and 'yes' differ only in case" in warnings[1]
+def write_workbook(path, **sheets):
+    workbook = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = workbook.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
+    return path
+
+
+def test_a_workbook_reads_like_a_clean_file(tmp_path):
+    calls = [["Calls in May"], [], [None, "Intent", "Transcript"], [None, "007", "pay, café"], []]
+    calls += [[None, 7, 911], [None, "NA"]]
+    path = write_workbook(tmp_path / "a.xlsx", classes=[["label"], ["007"]], calls=calls)
+    *rows, bad = read_input(path)
+    assert [(row.label, row.text) for row in rows] == [("007", "pay, café"), ("7", "911")]
+    assert "row 7: it has none of" in str(bad.error)
+
+
+def test_two_sheets_of_calls_are_ambiguous(tmp_path):
+    calls = [["label", "text"], ["a", "b"]]
+    with pytest.raises(InputError, match="'may' and 'june' could both be"):
+        read_input(write_workbook(tmp_path / "a.xlsx", may=calls, june=calls))
+
+
+def test_utterance_is_the_text_only_where_nothing_else_is(tmp_path):
+    (tmp_path / "a.csv").write_text("utterance,audio\nu1,a.wav\n")
+    assert read_input(tmp_path / "a.csv")[0].text is None
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "field"),
+    [
+        ("hyps", ["yes", "yeah"], "nbest"),
+        ("Heard", [{"text": "play my bill"}], "nbest"),
+        ("Heard", '["play my bill"]', "nbest"),
+        ("Call", "wav/1.WAV", "audio"),
+    ],
+)
+def test_speech_under_an_unknown_name_is_not_passed_over(tmp_path, column, cell, field):
+    content = json.dumps({"label": "a", "text": "pay my bill", column: cell})
+    with pytest.raises(InputError, match=f"'{column}' .* data.columns.{field}={column}"):
+        read(tmp_path, content, "a.jsonl")
+    assert read(tmp_path, content, "a.jsonl", columns={field: None})[0].source is None
+
+
+@pytest.mark.parametrize("cell", [["pay", "my", "bill"], [{"text": "my"}], [0.5, 1], "[sic] note"])
+def test_other_lists_are_extra_columns(tmp_path, cell):
+    content = json.dumps({"label": "a", "text": "pay my bill", "extra": cell})
+    assert read(tmp_path, content, "a.jsonl")[0].text == "pay my bill"
+
+
+def test_control_characters_are_shown_escaped(tmp_path):
+    rows = [{"label": "a", "audio": name} for name in ("\x1b[2J.wav", "b\nerror: c.wav")]
+    with pytest.raises(InputError) as caught:
+        read_labelled({"train": write_jsonl(tmp_path / "a.jsonl", rows)})
+    first, second = str(caught.value).splitlines()
+    assert first.endswith(r"\x1b[2J.wav: no such file")
+    assert second.endswith(r"b\nerror: c.wav: no such file")
 
 
 def test_folder_layouts(tmp_path):

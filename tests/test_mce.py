@@ -9,6 +9,7 @@ from suc_torch.classifiers.maxent import MaxEntClassifier
 from suc_torch.data.utterance import Utterance
 from suc_torch.model.discriminant import Discriminant, initial_weights
 from suc_torch.model.lists import clean
+from suc_torch.model.scores import ScoreReader
 from suc_torch.training import mce
 from suc_torch.training.losses import ClassMCE, PairedMCE, SummedLikelihood
 from tests.builders import REQUESTS, SENTENCES
@@ -23,7 +24,9 @@ def make_discriminant(lm_scale=1.0):
 
 
 def batch_of(discriminant, *lists):
-    cleaned = [clean(Utterance("", nbest=each), str) for each in lists]
+    cleaned = [
+        clean(Utterance("", nbest=each), str, ScoreReader(("score",), True)) for each in lists
+    ]
     return discriminant.encode(cleaned).batch(np.arange(len(lists)))
 
 

@@ -8,10 +8,11 @@ from fastapi.testclient import TestClient
 import suc_torch
 from suc_torch.commands.launch import launch
 from suc_torch.data.corpus import speaker_folds
-from suc_torch.data.utterance import Utterance
+from suc_torch.data.utterance import Hypothesis, Utterance
 from suc_torch.evaluation.significance import bootstrap_p_value
+from suc_torch.model.rescorer import TunedScores
 from suc_torch.serving.app import make_app
-from tests.builders import SENTENCES, misheard_rows, read_jsonl, write_jsonl
+from tests.builders import SENTENCES, misheard_rows, misheard_splits, read_jsonl, write_jsonl
 from tests.test_inspection import Page
 
 ONLY_FEATURES = ["lm.order=null", "starts=2"]
@@ -143,10 +144,28 @@ def test_the_lm_never_learns_the_transcripts_that_it_is_judged_on(rescore, tmp_p
     dev, test = unlearnable(0), unlearnable(1)
     (tmp_path / "all.txt").write_text("\n".join(row["text"] for row in dev + test))
     if leak == "data.test":
-        test = [row | {"nbest": row["nbest"][::-1]} for row in dev]
+        test = [
+            row | {"nbest": [row["text"], *other["nbest"]][::-1]}
+            for row, other in zip(dev, test, strict=True)
+        ]
     extra = [f"lm.text={tmp_path / 'all.txt'}"] * (leak == "lm.text")
     metrics = rescore(*splits_in(tmp_path, dev, test), "features=none", "select=false", *extra)
     assert min(metrics[split]["wer"] for split in ("cross_validation", "test")) > 50
+
+
+def test_the_same_lists_are_refused_as_dev_and_test(rescore, tmp_path):
+    with pytest.raises(SystemExit, match="72 of the 72 test rows are also in the dev set"):
+        rescore(*splits_in(tmp_path, with_non_words(0), with_non_words(0)))
+
+
+def test_scores_of_another_kind_give_way_to_typical_ones():
+    tuning = [
+        [Hypothesis("a", -10.0, -5.0), Hypothesis("b", -10.0 - gap, -4.0)] for gap in (80, 90, 700)
+    ]
+    read = TunedScores.of(tuning)
+    assert read(tuning[0]).tolist() == [[0, -1, 0], [-80, 0, 0]]
+    foreign = [Hypothesis(text, confidence=0.9 / rank) for rank, text in enumerate("abc", 1)]
+    assert read(foreign).tolist() == [[0, -1, 0], [-90, 0, 0], [-90, 0, 0]]
 
 
 def test_a_users_feature_runs_only_when_trusted(rescore, suc, data, tmp_path):
@@ -228,13 +247,12 @@ def says_play_for_pay(sentence):
 
 
 def test_sentence_features_as_a_term_of_the_discriminant(train, tmp_path):
-    path = write_jsonl(tmp_path / "a.jsonl", misheard_rows())
     options = ["recipe=paper", "recipe.lm_step=0"]
     options += [
         "recipe.classifier_step=0",
         "recipe.feature_weights_step=0.3",
     ]
-    options += [f"data.{split}={path}" for split in ("train", "dev", "test")]
+    options += misheard_splits(tmp_path)
     plain = train(*options, name="plain")
     helped = train(*options, f"features.mine._target_={__name__}.says_play_for_pay")
     assert helped["test"]["cer"] < plain["test"]["cer"]

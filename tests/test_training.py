@@ -13,7 +13,7 @@ from suc_torch.data.manifest import read_input
 from suc_torch.model.discriminant import Discriminant
 from suc_torch.training.losses import PairedMCE
 from suc_torch.training.module import JointTraining
-from tests.builders import SENTENCES, misheard_rows, write_jsonl
+from tests.builders import SENTENCES, misheard_rows, misheard_splits, write_jsonl
 from tests.test_decoders import needs_flashlight
 from tests.test_lm import kenlm_scores
 
@@ -29,8 +29,7 @@ def last_parameters(run):
 
 @pytest.fixture
 def misheard(tmp_path):
-    path = write_jsonl(tmp_path / "lists.jsonl", misheard_rows())
-    return [f"data.{split}={path}" for split in ("train", "dev", "test")]
+    return misheard_splits(tmp_path)
 
 
 @pytest.mark.parametrize("decoder", ["native", pytest.param("torchaudio", marks=needs_flashlight)])
@@ -71,7 +70,7 @@ def test_an_inner_iteration_is_an_lm_step_and_then_a_classifier_step(train, mish
     train(*common, "recipe.outer_iterations=0", name="start")
     train(*common, "recipe.outer_iterations=1")
 
-    model, rows = suc_torch.load(tmp_path / "start"), read_input(tmp_path / "lists.jsonl")
+    model, rows = suc_torch.load(tmp_path / "start"), read_input(tmp_path / "train.jsonl")
     batch = model.discriminant.encode(model.clean(rows)).batch(np.arange(len(rows)))
     labels = torch.tensor([model.labels.index(row.label) for row in rows])
     discriminant, loss = model.discriminant, PairedMCE(eta=1.0, alpha=0.5)

@@ -31,6 +31,8 @@ BAND_EDGES = np.linspace(4, 128, 9).astype(int)
 AUDIBLE_RATIO = 2.5
 # However clean the recording, nothing this far below its loudest band is audible: 50 dB.
 DYNAMIC_RANGE = 1e5
+# What is within 15 dB of the loudest frame may be speech that the detector missed.
+MIN_HEADROOM = 30
 POSSIBLE_VOICE = 0.2
 # As a share of the recording's highest probability of a voice.
 CLEAR_VOICE = 0.7
@@ -69,32 +71,35 @@ def _span(frames: NDArray[np.int64]) -> slice:
 def _edges(samples: Samples, possible: slice, clear: slice) -> tuple[int, int]:
     first, last = max(0, possible.start - REACH), min(len(samples), possible.stop + REACH)
     power = _band_power(samples[first:last])
-    floor = max(power.max() / DYNAMIC_RANGE, np.finfo(np.float32).tiny)
     before = samples[max(0, first - NOISE_SAMPLE) : possible.start]
     after = samples[possible.stop : last + NOISE_SAMPLE][::-1]
-    start = first + HOP * _quiet_frames(power, _noise(before) + floor)
-    stop = last - HOP * _quiet_frames(power[::-1], _noise(after) + floor)
+    start = first + _quiet_length(power, _noise(before, power))
+    stop = last - _quiet_length(power[::-1], _noise(after, power))
     # A pause can be louder than the speech, as when the line rings.
     start = min(start, clear.start, len(samples) - 1)
     return start, max(stop, clear.stop - HANGOVER, start + voice.FRAME)
 
 
-def _noise(pause: Samples) -> NDArray[np.float32]:
+def _noise(pause: Samples, speech_power: NDArray[np.float32]) -> NDArray[np.float32]:
     """The power of each band in the first part of `pause`, which is far from the speech."""
-    if len(pause) < MIN_PAUSE:
-        return np.zeros(len(BAND_EDGES) - 1, np.float32)
-    return np.median(_band_power(pause[: min(NOISE_SAMPLE, len(pause) // 2)]), axis=0)
+    floor = max(speech_power.max() / DYNAMIC_RANGE, np.finfo(np.float32).tiny)
+    noise = np.full(len(BAND_EDGES) - 1, floor, np.float32)
+    if len(pause) >= MIN_PAUSE:
+        noise += np.median(_band_power(pause[: min(NOISE_SAMPLE, len(pause) // 2)]), axis=0)
+    most = max(speech_power.sum(axis=1).max() / MIN_HEADROOM, floor)
+    return noise * min(1, most / noise.sum())
 
 
-def _quiet_frames(power: NDArray[np.float32], noise: NDArray[np.float32]) -> int:
-    """How many frames come before the first audible one."""
+def _quiet_length(power: NDArray[np.float32], noise: NDArray[np.float32]) -> int:
+    """The samples before the middle of the first audible frame; none if that is the very first."""
     is_audible = (power / noise).mean(axis=1) > AUDIBLE_RATIO
-    return int(is_audible.argmax()) if is_audible.any() else len(power)
+    quiet_frames = int(is_audible.argmax()) if is_audible.any() else len(power)
+    return quiet_frames and HOP * quiet_frames + WINDOW // 2
 
 
 def _band_power(samples: Samples) -> NDArray[np.float32]:
-    """Returns: (frames, bands), with a frame centred on every HOP-th sample."""
-    padded = np.pad(samples, WINDOW // 2, mode="reflect")
+    """Returns: (frames, bands)."""
+    padded = np.pad(samples, (0, max(0, WINDOW - len(samples))))
     frames = sliding_window_view(padded, WINDOW)[::HOP] * np.hanning(WINDOW).astype(np.float32)
     power = np.abs(np.fft.rfft(frames)[:, : BAND_EDGES[-1]]) ** 2
     return np.add.reduceat(power, BAND_EDGES[:-1], axis=1)

@@ -127,8 +127,8 @@ def parse(kind: type[Settings], config: DictConfig) -> Settings:
         for key, value in values.items():
             if key == "features":
                 values[key] = OmegaConf.to_container(value, resolve=True)
-            elif OmegaConf.is_config(value):
-                values[key] = instantiate(value, _convert_="all")
+            else:
+                values[key] = _built(value)
         return kind(**values)
     except InstantiationException as error:
         cause = error.__cause__
@@ -136,6 +136,13 @@ def parse(kind: type[Settings], config: DictConfig) -> Settings:
         raise InputError(" ".join(message.split())) from error
     except ValidationError as error:
         raise InputError(*_describe(error)) from error
+
+
+def _built(value: Any) -> Any:
+    """Hydra would resolve a whole group twice, and so trip on a file's name that holds `${`."""
+    if isinstance(value, DictConfig) and "_target_" not in value:
+        return {key: _built(each) for key, each in value.items()}
+    return instantiate(value, _convert_="all") if OmegaConf.is_config(value) else value
 
 
 def _describe(error: ValidationError) -> list[str]:

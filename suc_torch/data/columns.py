@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePath
@@ -54,7 +54,7 @@ def locate_fields(header: tuple[str, ...], renamed: Renamed) -> dict[str, int]:
     chosen = {field: column and _plain(column) for field, column in renamed}
     positions = {}
 
-    def locate(field: str, accepted: set[str | None]) -> None:
+    def locate(field: str, accepted: Container[str | None]) -> None:
         found = [position for position, name in enumerate(names) if name in accepted]
         if len(found) > 1:
             raise InputError(
@@ -66,7 +66,7 @@ def locate_fields(header: tuple[str, ...], renamed: Renamed) -> dict[str, int]:
 
     for field, aliases in FIELDS.items():
         usual = {*([field] if field in names else aliases)} - {*chosen.values()}
-        locate(field, {chosen[field]} if field in chosen else {*usual})
+        locate(field, {chosen[field]} if field in chosen else usual)
     if positions.keys().isdisjoint(SOURCE_FIELDS) and "text" not in chosen:
         locate("text", {*LAST_RESORT_TEXT} - {*chosen.values()})
     return positions

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 LONG_SENTENCE_WORDS = 7
 # A set of sentences was copied if this share of its long ones recur, and there are enough to tell.
 COPIED_SHARE, ENOUGH_SENTENCES = 0.9, 20
+# An LM loses little with a line, so shorter ones can tell. A list of commands still stays.
+LM_TELLING_WORDS = 4
 
 _normalise = Normaliser()
 
@@ -36,13 +38,12 @@ def kept_apart(corpus: Corpus, seed: int) -> Corpus:
 
 def without_test_rows(rows: list[Utterance], test: list[Utterance], name: str) -> list[Utterance]:
     """`name` is that of the set that `rows` are."""
-    kept = _without(rows, test, name, "test")
-    if len(kept) < len(rows) and 2 * (count := sum(recurring(test, rows))) > len(test):
+    if 2 * (count := sum(recurring(test, rows))) > len(test):
         raise InputError(
             f"{count} of the {len(test)} test rows are also in the {name} set, so the test would "
             "mean nothing; give data.test other rows, or leave it out"
         )
-    return kept
+    return _without(rows, test, name, "test")
 
 
 def without_sentences_of(
@@ -52,15 +53,20 @@ def without_sentences_of(
     text = Counter(map(normalise, lines))
     for name, rows in splits.items():
         said = Counter(normalise(row.text) for row in rows if text and row.text)
-        leaked = Counter(
-            # Other copies of a short sentence came from elsewhere.
-            {s: text[s] if _is_long(s) else min(text[s], said[s]) for s in _copied(said, text)}
-        )
+        copied = _copied(said, text, LM_TELLING_WORDS)
+        # Further copies of a short sentence came from elsewhere.
+        leaked = Counter({s: text[s] if _is_long(s) else min(text[s], said[s]) for s in copied})
         if leaked:
             message = "%d line(s) of lm.text are %s transcripts, and are left out"
             log.warning(message, leaked.total(), name)
             text -= leaked
     return list(text.elements())
+
+
+def transcripts_not_in(test: Sequence[Utterance], rows: Sequence[Utterance]) -> list[str | None]:
+    """None for a row with a test row's id and transcript: it is that call, recognised again."""
+    calls = {(row.id, row.text) for row in test}
+    return [None if (row.id, row.text) in calls else row.text for row in rows]
 
 
 def recurring(rows: Sequence[Utterance], others: Sequence[Utterance]) -> list[bool]:
@@ -93,9 +99,6 @@ def _marks(row: Utterance) -> list[Hashable]:
     marks: list[Hashable] = [row.digest] if row.digest else []
     if row.nbest and _has_telling_scores(row.nbest):
         marks.append(frozenset(row.nbest))
-    # The same call, through another recogniser. An id of digits may be only a row's number.
-    if row.source is not None and not row.id.isdigit() and _is_long(row.text or ""):
-        marks.append((row.id, row.text))
     return marks
 
 
@@ -114,13 +117,15 @@ def _wording(row: Utterance) -> str:
     return ""
 
 
-def _copied(sentences: Collection[str], source: Collection[str]) -> set[str]:
+def _copied(
+    sentences: Collection[str], source: Collection[str], telling_words: int = LONG_SENTENCE_WORDS
+) -> set[str]:
     """Those of `sentences` that are in `source`, and not by chance."""
     common = {each for each in sentences if each in source}
-    long = set(filter(_is_long, sentences))
-    if len(long) >= ENOUGH_SENTENCES and len(long & common) >= COPIED_SHARE * len(long):
+    telling = {each for each in sentences if count_words(each) >= telling_words}
+    if len(telling) >= ENOUGH_SENTENCES and len(telling & common) >= COPIED_SHARE * len(telling):
         return common
-    return long & common
+    return set(filter(_is_long, common))
 
 
 def _is_long(sentence: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from suc_torch.data.overlap import without_sentences_of, without_test_rows
+from suc_torch.data.overlap import transcripts_not_in, without_sentences_of, without_test_rows
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
@@ -45,7 +45,7 @@ def rescore(
     (lm, lines), transcripts = settings.lm.read(), None
     if settings.lm.order and not lm:
         extra_text = without_sentences_of({"dev": dev, "test": test}, lines, normalise)
-        said = [normalise(row.text or "") for row in dev]
+        said = [text and normalise(text) for text in transcripts_not_in(test, dev)]
         transcripts = TranscriptLM(said, extra_text, settings.lm.order)
     elif lines:
         raise InputError("lm.text needs an lm.order")

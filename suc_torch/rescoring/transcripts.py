@@ -14,9 +14,9 @@ from suc_torch.training.folds import held_out_lms
 
 @dataclass(frozen=True)
 class TranscriptLM:
-    """`transcripts` has one for each dev row."""
+    """`transcripts` has one for each dev row, or None where the row is in the test set too."""
 
-    transcripts: Sequence[str]
+    transcripts: Sequence[str | None]
     extra_text: Sequence[str]
     order: int
 

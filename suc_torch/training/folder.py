@@ -12,7 +12,7 @@ from typing import Any
 import filelock
 import yaml
 
-from suc_torch.errors import InputError
+from suc_torch.errors import InputError, printable
 from suc_torch.files import read_text, write_json, write_text
 from suc_torch.sharing import on_first
 from suc_torch.training import contents
@@ -57,6 +57,8 @@ class RunFolder:
     def __post_init__(self) -> None:
         if self.resume and self.overwrite:
             raise InputError("choose one of resume=true and overwrite=true")
+        if printable(str(self.path)) != str(self.path):  # TensorBoard could not write there.
+            raise InputError(f"output_dir={self.path}: choose a name of UTF-8 text")
         nearest = next(each for each in (self.path, *self.path.absolute().parents) if each.exists())
         if not nearest.is_dir():
             raise InputError(f"output_dir={self.path}: {nearest} is a file, not a folder")

@@ -27,11 +27,12 @@ class Fold(NamedTuple):
 
 
 def held_out_lms(
-    sentences: Sequence[str], extra_text: Sequence[str], folds: Sequence[Indices], order: int
+    sentences: Sequence[str | None], extra_text: Sequence[str], folds: Sequence[Indices], order: int
 ) -> Iterator[Fold]:
     for rows in folds:
         others = [sentences[row] for row in np.delete(np.arange(len(sentences)), rows).tolist()]
-        yield Fold(rows, NgramLM.estimate([*others, *extra_text] or [""], order))
+        known = [each for each in (*others, *extra_text) if each is not None]
+        yield Fold(rows, NgramLM.estimate(known or [""], order))
 
 
 def decode_folds(

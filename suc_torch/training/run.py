@@ -21,7 +21,7 @@ from suc_torch.training.results import Outcome, write_results
 from suc_torch.training.selection import DevSelection
 from suc_torch.training.settings import TrainSettings
 from suc_torch.training.start import make_start
-from suc_torch.training.trainer import fit, make_board, make_trainer
+from suc_torch.training.trainer import Board, fit, make_trainer
 
 # A smaller dev set adds too little to be worth fitting the experts again.
 MIN_DEV_SHARE = 0.025
@@ -32,7 +32,7 @@ def train(
 ) -> dict[str, Any] | None:
     """Returns the contents of `metrics.json`; of several processes, only the first does."""
     pl.seed_everything(settings.seed, verbose=False)
-    board = make_board(folder)
+    board = Board(folder)
     trainer = make_trainer(settings.trainer, folder, board)
     start_processes(trainer)
     with folder.claimed():

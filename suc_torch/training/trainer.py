@@ -20,10 +20,16 @@ from suc_torch.training.folder import RunFolder
 from suc_torch.training.processes import slurm_environment
 
 
-def make_board(folder: RunFolder) -> TensorBoardLogger:
-    return TensorBoardLogger(
-        folder.tensorboard, "", "", default_hp_metric=False, filename_suffix=EVENTS_SUFFIX
-    )
+class Board(TensorBoardLogger):
+    """Writes only events, named so that they can be told from another program's."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        super().__init__(
+            folder.tensorboard, "", "", default_hp_metric=False, filename_suffix=EVENTS_SUFFIX
+        )
+
+    def save(self) -> None:
+        """Lightning's would write an empty hparams.yaml."""
 
 
 def make_trainer(
