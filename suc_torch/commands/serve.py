@@ -1,30 +1,36 @@
 """`suc serve`."""
 
+import os
 from typing import Annotated
+
+# OpenMP's threads wait for each other by spinning, 300,000 times by default. While a core is busy
+# with another request, that makes a short one ten times slower. It is read when PyTorch loads.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 from omegaconf import DictConfig
 from pydantic import Field
 
 from suc_torch.commands.options import ModelOptions, parse
+from suc_torch.data.codecs import MAX_SECONDS
 from suc_torch.errors import require_extra
 
 
 class _Options(ModelOptions):
     host: str
     port: Annotated[int, Field(ge=0, le=65535)]
+    max_seconds: Annotated[float, Field(gt=0, le=MAX_SECONDS)]
 
 
 def run(config: DictConfig) -> None:
     options = parse(_Options, config)
     for module in ("fastapi", "python_multipart", "uvicorn"):
         require_extra(module, "serve", "suc serve")
-    import uvicorn
-
     from suc_torch.serving.app import make_app
+    from suc_torch.serving.server import serve
 
-    uvicorn.run(
-        make_app(options.load_model, options.channel),
-        host=options.host,
-        port=options.port,
-        access_log=False,
+    serve(
+        make_app(options.load_model, options.channel, options.max_seconds),
+        options.host,
+        options.port,
     )
