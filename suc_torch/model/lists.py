@@ -19,6 +19,8 @@ MIN_CONFIDENCE = 1e-4
 RANK_EXPONENT = 2.0
 # Some recognisers write -1e30 for "impossible", whose gradient would overflow.
 LOWEST_SCORE = -1e4
+# Longer ones would let a service's clients fill its memory.
+MAX_REMEMBERED_PROMPT = 1000
 
 
 class CleanList(NamedTuple):
@@ -105,8 +107,13 @@ def clean(
     )
 
 
-@lru_cache(maxsize=1024)
 def _normalised_prompt(normalise: Callable[[str], str], prompt: str) -> str:
+    is_long = len(prompt) > MAX_REMEMBERED_PROMPT
+    return normalise(prompt) if is_long else _remembered_prompt(normalise, prompt)
+
+
+@lru_cache(maxsize=1024)
+def _remembered_prompt(normalise: Callable[[str], str], prompt: str) -> str:
     """A system says the same few things to every caller."""
     return normalise(prompt)
 
