@@ -36,7 +36,7 @@ from benchmarks.tables import heading, row
 MIB = 2**20
 # What docs/service.md promises, above the memory of the idle service.
 ALLOWANCE_MIB = 3072
-MIX_SECONDS = 7
+MIX_SECONDS = 8
 # This mix goes on until one of its own is answered, to show that they do not starve.
 LONGEST = "2 minutes of speech"
 RETRY_SECONDS = 1

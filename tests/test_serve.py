@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import soundfile
+import torch
 
 import suc_torch
 from suc_torch.asr.acoustic import AcousticModel
@@ -192,6 +193,20 @@ def test_lanes_that_run_at_once_give_the_answers_of_one(client):
         for ours, alone in zip(pool.map(ask, requests * 2), expected * 2, strict=True):
             assert (ours["label"], ours["text"]) == (alone["label"], alone["text"])
             assert ours["confidence"] == pytest.approx(alone["confidence"], abs=1e-3)
+
+
+def test_a_light_list_takes_one_core_and_a_recording_all(client, model, wav, monkeypatch):
+    cores, decide = [], model.decide
+
+    def counting(*arguments):
+        cores.append(torch.get_num_threads())
+        return decide(*arguments)
+
+    client.post("/predict", content=wav)
+    monkeypatch.setattr(model, "decide", counting)
+    client.post("/predict", json={"text": "pay"})
+    client.post("/predict", content=wav)
+    assert cores == [1, torch.get_num_threads()]
 
 
 def test_lanes_load_the_acoustic_model_once(run_dir, tiny_checkpoint, monkeypatch):

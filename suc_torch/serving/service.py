@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from suc_torch.classifiers.encoder import EncoderClassifier
 from suc_torch.data.codecs import TooLongError
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
@@ -58,10 +59,12 @@ class Service:
         model_threads.start(self._warm_up).result()
         self._short_reader = self._reader(SHORT_SECONDS, reader_threads, SHORT_READER_PLACES)
         self._long_reader = self._reader(max_seconds, reader_threads, LONG_READER_PLACES)
-        self._lanes = {
-            max_cost: Lane(self._predict_all, model_threads, places, batch_cost)
-            for max_cost, places, batch_cost in MODEL_LANES
-        }
+        # Helpers would only take the cores from the event loop and from the other lanes.
+        list_threads = Threads(cores=1) if _lists_are_light(self.model) else model_threads
+        self._lanes: dict[float, Lane[Utterance, Prediction | Rescored]] = {}
+        for max_cost, places, batch_cost in MODEL_LANES:
+            threads = list_threads if max_cost < MIN_RECORDING_COST else model_threads
+            self._lanes[max_cost] = Lane(self._predict_all, threads, places, batch_cost)
 
     async def read(self, body: Body) -> Utterance | InputError:
         """Many formats show their length only when decoded, so each is first tried as short."""
@@ -103,6 +106,14 @@ class Service:
             if not self._can_hear and isinstance(self.model, Model):
                 self.model.predict(np.random.default_rng(0).normal(0, 0.1, 8000), sample_rate=8000)
                 self._can_hear = True
+
+
+def _lists_are_light(model: Model | Rescorer) -> bool:
+    """Whether it is a classifier that runs no pretrained network on text."""
+    if not isinstance(model, Model):
+        return False
+    has_encoder = isinstance(model.discriminant.classifier, EncoderClassifier)
+    return not (has_encoder or model.discriminant.features.revisions)
 
 
 def _cost_and_size(utterance: Utterance) -> tuple[float, int]:

@@ -15,10 +15,13 @@ class Threads:
 
     Each thread that uses PyTorch keeps a team of helpers until it ends, and OpenMP slows all the
     teams down while they outnumber the cores. So a quiet service must have only one.
+
+    Args:
+        cores: The size of each team; by default, as many as PyTorch uses.
     """
 
-    def __init__(self) -> None:
-        self._cores = torch.get_num_threads()
+    def __init__(self, cores: int | None = None) -> None:
+        self._cores = cores or torch.get_num_threads()
         self._lasting = self._new_thread()
         self._is_free = Lock()
 
@@ -34,9 +37,9 @@ class Threads:
             passing.shutdown(wait=False)
 
     def _new_thread(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(1, initializer=self._take_all_cores)
+        return ThreadPoolExecutor(1, initializer=self._take_cores)
 
-    def _take_all_cores(self) -> None:
-        # A new thread takes the count that was last set in any, which is 1 during a long recording.
+    def _take_cores(self) -> None:
+        # A new thread takes the count that was last set in any other.
         if torch.get_num_threads() != self._cores:
             torch.set_num_threads(self._cores)
