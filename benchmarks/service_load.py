@@ -126,7 +126,7 @@ def make_traffic(recordings: Path) -> tuple[dict[str, bytes], dict[str, list[Cli
         "1 s": post_form(encoded(speech[:rate], rate, "WAV")),
         "Health": HEALTH,
     }
-    hostile = {
+    hostile: dict[str, list[Client]] = {
         "Too long": clients(4, post_form(silence(1800, 8000)))
         + clients(4, post(silence(120, 384_000, 8))),
         LONGEST: clients(48, long),

@@ -39,19 +39,6 @@ def test_the_limit_counts_distinct_texts():
     assert cleaned([Guess(text) for text in ("a", "A", "b", "c")], limit=2).texts == ["a", "b"]
 
 
-@pytest.mark.parametrize(("length", "calls"), [(1000, 1), (1001, 2)])
-def test_only_short_prompts_are_remembered(length, calls):
-    prompt, seen = "a" * length, []
-
-    def normalise(text):
-        seen.append(text)
-        return text
-
-    for _ in range(2):
-        assert clean(Utterance("", nbest=[], context=prompt), normalise).prompt == prompt
-    assert seen.count(prompt) == calls
-
-
 def test_an_empty_list_is_silence():
     assert cleaned([]).texts == [""]
 

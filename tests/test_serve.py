@@ -16,6 +16,7 @@ import torch
 
 import suc_torch
 from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.model import lists
 from suc_torch.serving import bodies
 from suc_torch.serving.app import make_app
 from tests.builders import misheard_rows, read_jsonl, write_jsonl
@@ -244,6 +245,13 @@ def test_a_refused_upload_is_freed_without_the_collector(client, ending):
     finally:
         tracemalloc.stop()
         gc.enable()
+
+
+def test_only_short_contexts_are_remembered(client):
+    lists._remembered_prompt.cache_clear()
+    for length in (1000, 1001):
+        client.post("/predict", json={"text": "pay", "context": "a" * length}).raise_for_status()
+    assert lists._remembered_prompt.cache_info().currsize == 1
 
 
 def test_the_command_calms_openmp_before_pytorch_loads():

@@ -27,6 +27,10 @@ RETRY_AFTER_SECONDS = 5
 class BoundedConnection(H11Protocol):
     """The app sees a dropped client as one that has gone."""
 
+    _since: float
+    _due: float
+    _held_bytes: int
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._expect_request()
