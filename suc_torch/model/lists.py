@@ -14,6 +14,9 @@ from suc_torch.lm.trie import Indices
 from suc_torch.model.ragged import Ragged
 from suc_torch.model.scores import ListScores, relative_scores
 
+# Longer ones would let a service's clients fill its memory.
+MAX_REMEMBERED_PROMPT = 1000
+
 
 class CleanList(NamedTuple):
     """At least one hypothesis, no two with the same normalised text.
@@ -102,7 +105,12 @@ def clean(
     )
 
 
-@lru_cache(maxsize=1024)
 def _normalised_prompt(normalise: Callable[[str], str], prompt: str) -> str:
+    is_long = len(prompt) > MAX_REMEMBERED_PROMPT
+    return normalise(prompt) if is_long else _remembered_prompt(normalise, prompt)
+
+
+@lru_cache(maxsize=1024)
+def _remembered_prompt(normalise: Callable[[str], str], prompt: str) -> str:
     """A system says the same few things to every caller."""
     return normalise(prompt)
