@@ -22,6 +22,7 @@ KIND_WEIGHTS = np.sqrt([0.5, 0.5, 0.25])
 # Past this many, the rarest are left out, so that no table of weights grows with the corpus.
 MAX_FEATURES = 2**17
 MAX_WORDS_REMEMBERED = 2**16
+LONGEST_WORD_REMEMBERED = 64
 
 
 class TextFeatures(BaseModel):
@@ -145,7 +146,9 @@ class _PackedPieces(dict[str, bytes]):
         if len(self) >= MAX_WORDS_REMEMBERED:
             self.clear()
         known = sorted(self.numbers[piece] for piece in _pieces_of(word) if piece in self.numbers)
-        self[word] = packed = np.array(known, np.int32).tobytes()
+        packed = np.array(known, np.int32).tobytes()
+        if len(word) <= LONGEST_WORD_REMEMBERED:
+            self[word] = packed
         return packed
 
 

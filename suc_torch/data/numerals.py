@@ -26,8 +26,15 @@ def spell_numerals(text: str, language: str) -> str:
     return _DIGITS.sub(lambda match: f" {_spell_digits(match[0], language)} ", text)
 
 
-@lru_cache(maxsize=4096)
 def _spell_digits(digits: str, language: str) -> str:
+    if len(digits) > MAX_CARDINAL_DIGITS:  # Digit by digit, so no long run stays in the cache.
+        spelt = [_spell_number(digit, language) for digit in digits]
+        return digits if spelt[0].isdigit() else " ".join(spelt)
+    return _spell_number(digits, language)
+
+
+@lru_cache(maxsize=4096)
+def _spell_number(digits: str, language: str) -> str:
     try:
         return _number_words(digits, language)
     except (NotImplementedError, TypeError):  # num2words lacks the language, or this number in it.
@@ -35,7 +42,7 @@ def _spell_digits(digits: str, language: str) -> str:
 
 
 def _number_words(digits: str, language: str) -> str:
-    if len(digits) > MAX_CARDINAL_DIGITS or int(digits[0]) == 0:
+    if int(digits[0]) == 0:
         return " ".join(num2words(int(digit), lang=language) for digit in digits)
     number = int(digits)
     is_year = language.startswith("en") and (1100 <= number <= 1999 or 2010 <= number <= 2099)

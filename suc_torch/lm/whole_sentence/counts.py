@@ -41,6 +41,7 @@ REPEATED_WORDS = tuple(f"repeated {kind} word" for kind in ("rare", "uncommon", 
 REPEATED_WORD_BOUNDS = (4.5, 5.5, 6.5)  # Zipf frequencies.
 RARE_WORDS = ("non-word", "very rare word", "rare word")
 RARE_WORD_BOUNDS = (0.5, 2.0, 3.0)
+LONGEST_WORD = 64
 
 # Each kind of mark, by the text that gives it away. Any other mark is a noise.
 MARKS = {"unknown word": "unk|reject|oov", "laugh": "laugh", "pause": "pause|sil|^.sp.$"}
@@ -80,7 +81,9 @@ def _word_repetitions(sentence: Sentence) -> Iterator[str]:
 
 def _stem_repetitions(sentence: Sentence) -> Iterable[str]:
     """Different words with one stem, such as "bank" and "banking"."""
-    return ["repeated stem"] * _repeats(map(_stem, set(sentence.words)))
+    # A longer one is no word, and would stay in the cache.
+    stems = (_stem(word) if len(word) <= LONGEST_WORD else word for word in set(sentence.words))
+    return ["repeated stem"] * _repeats(stems)
 
 
 def _verb_phrases(sentence: Sentence) -> Iterable[str]:
