@@ -13,14 +13,14 @@ from scipy.signal import butter, resample_poly, sosfilt
 
 from suc_torch.data.corpus import sample
 from suc_torch.data.labelled import read_labelled
-from suc_torch.data.synthesis import SAMPLE_RATE, VOICES, synthesise
+from suc_torch.data.synthesis import HELD_OUT_VOICES, SAMPLE_RATE, Sound, synthesise
 from suc_torch.data.text import Normaliser
 from suc_torch.files import replacing, write_json_lines
 from suc_torch.progress import track
 
 CLASSES = 20
 SIZES = {"train": 2000, "test": 400}
-SPLIT_VOICES = {"train": VOICES, "test": ("en/en_GB/cori/high/en_GB-cori-high",)}
+SPLIT_VOICES = {"train": Sound(), "test": Sound(HELD_OUT_VOICES)}
 LINE_RATE = 8000
 LINE_BAND_HERTZ = (300, 3400)
 SIGNAL_TO_NOISE_DB = (5, 20)

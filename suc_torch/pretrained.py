@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -11,6 +12,8 @@ from typing import Any, TypeVar
 import torch
 
 from suc_torch.errors import InputError, first_line
+
+log = logging.getLogger(__name__)
 
 CHECKPOINT_SUFFIXES = (".json", ".safetensors", ".bin")
 # A checkpoint may lack these weights, which we never use.
@@ -24,16 +27,16 @@ def quietly() -> Iterator[Any]:
     """Yield the `transformers` module, which would report each weight of pre-training."""
     import transformers  # Takes seconds, and is not needed for emissions or N-best lists.
 
-    logging = transformers.logging
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    its_log = transformers.logging
+    verbosity, had_bars = its_log.get_verbosity(), its_log.is_progress_bar_enabled()
+    its_log.set_verbosity_error()
+    its_log.disable_progress_bar()
     try:
         yield transformers
     finally:
-        logging.set_verbosity(verbosity)
+        its_log.set_verbosity(verbosity)
         if had_bars:
-            logging.enable_progress_bar()
+            its_log.enable_progress_bar()
 
 
 def cache_first(fetch: Callable[..., T], what: str) -> T:
@@ -114,8 +117,22 @@ class Checkpoint:
 
     def settings_in(self, name: str) -> Any:
         """The contents of one of its JSON files, or None if it has no such file."""
-        with suppress(InputError):
-            return json.loads(self.fetch(partial(self._file, name)).read_bytes())
+        from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache
+
+        if Path(self.name).is_dir():
+            path = Path(self.name, name)
+            return json.loads(path.read_bytes()) if path.is_file() else None
+
+        def is_known_to_lack_it() -> bool:
+            found = try_to_load_from_cache(self.name, name, revision=self.revision)
+            return found is _CACHED_NO_EXIST
+
+        try:
+            if not is_known_to_lack_it():
+                return json.loads(self.fetch(partial(self._file, name)).read_bytes())
+        except InputError:
+            if not is_known_to_lack_it():
+                log.warning("warning: %s: cannot fetch %s, so defaults are used", self.what, name)
         return None
 
     def _from_pretrained(self, loader: str, **options: Any) -> Any:

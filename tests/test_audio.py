@@ -68,6 +68,8 @@ def headerless(subtype, rate=8000):
         (PCM >> 8).astype(np.int8),
         ((PCM >> 8) + 128).astype(np.uint8),
         (PCM.astype(int) + 2**15).astype(np.uint16),
+        (PCM >> 8).tolist(),
+        (PCM.astype(int) + 2**15).tolist(),
         torch.tensor(PCM).long(),
         torch.tensor(PCM / 2**15).bfloat16(),
     ],

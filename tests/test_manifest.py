@@ -37,6 +37,7 @@ def read(tmp_path, content, name="calls.csv", **options):
         ("a.txt", "label\ttext\n007\tpay, café\nNA\tnull".encode("utf-16")),
         ("a.csv", "sep=;\nLABEL;Text\n007;pay, café\n;\n\nNA;null\n"),
         ("a.csv", 'Calls in May,,\n\n Intent , Transcript ,Notes\n 007 , "pay, café",x\nNA,null\n'),
+        ("a.csv", "Examples\n" + CLEAN),
         ("a.csv", CLEAN.replace("label,text", "Intent,Utterance")),
         ("a.json", '\n[{"label": "007", "text": "pay, café"},\n {"label": "NA", "text": "null"}]'),
         ("a.jsonl", '{"Label": "007", "text": "pay, café"}\n\n{"label": "NA", "text": "null"}'),
@@ -189,7 +190,9 @@ def write_workbook(path, **sheets):
 def test_a_workbook_reads_like_a_clean_file(tmp_path):
     calls = [["Calls in May"], [], [None, "Intent", "Transcript"], [None, "007", "pay, café"], []]
     calls += [[None, 7, 911], [None, "NA"]]
-    path = write_workbook(tmp_path / "a.xlsx", classes=[["label"], ["007"]], calls=calls)
+    path = write_workbook(
+        tmp_path / "a.xlsx", classes=[["Label", "Example"], ["007", "x"]], calls=calls
+    )
     *rows, bad = read_input(path)
     assert [(row.label, row.text) for row in rows] == [("007", "pay, café"), ("7", "911")]
     assert "row 7: it has none of" in str(bad.error)
@@ -210,6 +213,7 @@ def test_utterance_is_the_text_only_where_nothing_else_is(tmp_path):
     ("column", "cell", "field"),
     [
         ("hyps", ["yes", "yeah"], "nbest"),
+        ("asr_list", "['yes', 'yeah']", "nbest"),
         ("Heard", [{"text": "play my bill"}], "nbest"),
         ("Heard", '["play my bill"]', "nbest"),
         ("Call", "wav/1.WAV", "audio"),

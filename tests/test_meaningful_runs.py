@@ -35,9 +35,9 @@ def ids(rows):
     ("fields", "is_leak"),
     [
         ({"digest": "sound", "nbest": []}, True),
-        ({"nbest": [Hypothesis("yes", -1.234), Hypothesis("yet", -2.0)]}, True),
+        ({"nbest": [Hypothesis("yes", -1.23456), Hypothesis("yet", -2.0)]}, True),
         ({"nbest": [Hypothesis("yes", confidence=0.98765)]}, True),
-        ({"nbest": [Hypothesis("yes", confidence=1.0)]}, False),
+        ({"nbest": [Hypothesis("yes", confidence=0.999)]}, False),
         ({"nbest": [Hypothesis("yes"), Hypothesis("yet")]}, False),
         (
             {
@@ -55,6 +55,21 @@ def ids(rows):
 )
 def test_what_cannot_recur_by_chance(fields, is_leak):
     assert recurring([Utterance("a", **fields)], [Utterance("b", **fields)]) == [is_leak]
+
+
+def test_a_shortened_copy_is_still_a_copy():
+    whole = [Hypothesis(f"yes {rank}", -rank / 7) for rank in range(10)]
+    assert recurring([Utterance("a", nbest=whole)], [Utterance("b", nbest=whole[:5])]) == [True]
+
+
+def test_one_file_of_short_sentences_cannot_be_two_splits():
+    assert all(recurring(typed(["yes", "no", "stop"]), typed(["yes", "no", "stop"])))
+    assert not any(recurring(typed(["no", "yes", "stop"]), typed(["yes", "no", "stop"])))
+
+
+def test_a_test_calls_transcript_is_no_training_example():
+    call = Utterance("call-7", text="yes", nbest=[Hypothesis("yet")])
+    assert recurring([replace(call, nbest=None), *typed(["yes"])], [call]) == [True, False]
 
 
 def test_another_caller_may_say_the_same_long_sentence():
@@ -110,6 +125,7 @@ def test_the_trained_lm_never_sees_the_test_transcripts(train, tmp_path):
     [
         (["Billing", "billing", "billing", "repairs", "repairs."], ["billing", "repairs"]),
         (["lost card", "Lost-Card", "lost_card", "lost_card"], ["lost_card"]),
+        (["tier_1", "Tier 1", "tier\u200b 1"], ["tier_1"]),
         (["-1", "1", "1.5", "15", "C", "C#", "C++", "!", "."], None),
     ],
 )

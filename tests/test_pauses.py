@@ -35,7 +35,8 @@ def seconds_kept(*parts):
     ids=["none", "short", "line noise", "loud noise", "zeros", "long", "hum"],
 )
 def test_only_the_word_is_kept(pause):
-    assert seconds_kept(pause, WORD, pause) == pytest.approx(0.5, abs=0.06)
+    margins = 0.16 if len(pause) else 0
+    assert seconds_kept(pause, WORD, pause) == pytest.approx(0.5 + margins, abs=0.06)
 
 
 def test_a_pause_between_words_is_shortened():
@@ -51,12 +52,16 @@ def test_speech_that_the_detector_finds_late_is_not_taken_for_noise():
 
 
 def test_a_hiss_that_starts_the_word_stays():
-    assert seconds_kept(noise(2), noise(0.2, 20), WORD, noise(2)) == pytest.approx(0.7, abs=0.06)
+    assert seconds_kept(noise(2), noise(0.2, 20), WORD, noise(2)) == pytest.approx(0.86, abs=0.06)
+
+
+def test_a_faint_hiss_stays_on_a_clean_tight_cut():
+    assert seconds_kept(noise(0.15, 42), WORD, noise(0.15, 42)) == pytest.approx(0.8, abs=0.01)
 
 
 def test_a_loud_click_in_a_pause_goes():
     click = np.ones(3, np.float32)
-    assert seconds_kept(noise(1), click, noise(2), WORD / 3, noise(2)) < 0.6
+    assert seconds_kept(noise(1), click, noise(2), WORD / 3, noise(2)) < 0.75
 
 
 @pytest.mark.parametrize("sound", [noise(60), 0 * noise(60), np.r_[WORD, noise(60)]])

@@ -54,7 +54,13 @@ def test_a_folder_is_locked_from_the_start(train, data, tmp_path):
 @pytest.mark.parametrize("flag", ["overwrite=false", "overwrite=true", "resume=true"])
 @pytest.mark.parametrize(
     "name",
-    ["model/model.json", "model/weights.h5", "checkpoints/config.yaml", "metrics.json", "model"],
+    [
+        "model/model.json",
+        "model/weights.h5",
+        "checkpoints/config.yaml",
+        "metrics.json",
+        "tensorboard",
+    ],
 )
 def test_another_tools_files_are_never_replaced(train, data, tmp_path, name, flag):
     path = write(tmp_path / "run" / name, '{"format_version": 1, "test": {}}')
@@ -78,6 +84,22 @@ def test_an_input_is_never_replaced(train, data, finished, monkeypatch, setting)
     monkeypatch.chdir(finished)
     with pytest.raises(SystemExit, match="is an input of this run"):
         train(*data, setting, "overwrite=true")
+
+
+def test_a_file_that_appears_during_a_run_is_not_replaced(train, data, tmp_path):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(JointTraining, "on_train_end", lambda _: write(tmp_path / "run/config.yaml"))
+        with pytest.raises(SystemExit, match=r"config\.yaml has appeared"):
+            train(*data)
+    assert (tmp_path / "run/config.yaml").rename(tmp_path / "moved").read_text() == "mine"
+    assert train(*data, "resume=true")["dev"]["utterances"] > 0
+
+
+def test_a_linked_model_is_not_replaced(train, data, run_dir, tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/model").symlink_to(shutil.copytree(run_dir / "model", tmp_path / "in use"))
+    with pytest.raises(SystemExit, match="is a link"):
+        train(*data, "overwrite=true")
 
 
 def test_an_overwrite_leaves_the_old_run_whole_until_it_ends(train, data, finished):

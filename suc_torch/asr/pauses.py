@@ -22,15 +22,17 @@ HANGOVER = round(0.15 * voice.RATE)
 # The noise is measured on this much of a pause, unless the pause is too short to tell from speech.
 NOISE_SAMPLE = round(0.25 * voice.RATE)
 MIN_PAUSE = round(0.2 * voice.RATE)
-# What stays of a pause, on each side of it, between two stretches of speech.
-INNER_MARGIN = round(0.15 * voice.RATE)
+# Between two stretches of speech, this much more stays on each side of a pause.
+INNER_MARGIN = round(0.07 * voice.RATE)
+# Sounds fade in and out below the noise, so this much more is kept at each edge.
+MARGIN = round(0.08 * voice.RATE)
 WINDOW, HOP = 512, 128
 # Eight bands up to 4 kHz, which every recording has. The lowest bins hold hum.
 BAND_EDGES = np.linspace(4, 128, 9).astype(int)
 # A frame is audible if its bands have this many times the power of the noise, on average.
 AUDIBLE_RATIO = 2.5
-# However clean the recording, nothing this far below its loudest band is audible: 50 dB.
-DYNAMIC_RANGE = 1e5
+# However clean the recording, nothing this far below its loudest band is audible: 60 dB.
+DYNAMIC_RANGE = 1e6
 # What is within 15 dB of the loudest frame may be speech that the detector missed.
 MIN_HEADROOM = 30
 POSSIBLE_VOICE = 0.2
@@ -91,10 +93,10 @@ def _noise(pause: Samples, speech_power: NDArray[np.float32]) -> NDArray[np.floa
 
 
 def _quiet_length(power: NDArray[np.float32], noise: NDArray[np.float32]) -> int:
-    """The samples before the middle of the first audible frame; none if that is the very first."""
+    """The samples before the middle of the first audible frame, less the MARGIN."""
     is_audible = (power / noise).mean(axis=1) > AUDIBLE_RATIO
     quiet_frames = int(is_audible.argmax()) if is_audible.any() else len(power)
-    return quiet_frames and HOP * quiet_frames + WINDOW // 2
+    return max(0, HOP * quiet_frames + WINDOW // 2 - MARGIN)
 
 
 def _band_power(samples: Samples) -> NDArray[np.float32]:

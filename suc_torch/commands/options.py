@@ -106,15 +106,17 @@ class _FolderOptions(Options):
 def run_folder(config: DictConfig, names: Sequence[str]) -> RunFolder:
     """`names` are the files that the command writes."""
     hydra = HydraConfig.get()
-    if hydra.mode == RunMode.MULTIRUN:
-        config.output_dir = hydra.runtime.output_dir
     options = parse(_FolderOptions, config)
+    path = options.output_dir
+    if hydra.mode == RunMode.MULTIRUN:
+        path /= str(hydra.job.num)
     if options.resume and not any(each.startswith("output_dir=") for each in hydra.overrides.task):
         raise InputError("resume=true needs the output_dir= of the run to resume")
     resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    resolved["output_dir"] = str(path)
     named = (OmegaConf.select(config, key) for key in INPUT_KEYS)
     inputs = [expand_home(str(each)) for each in named if each is not None]
-    return RunFolder(options.output_dir, resolved, names, inputs, options.resume, options.overwrite)
+    return RunFolder(path, resolved, names, inputs, options.resume, options.overwrite)
 
 
 def parse(kind: type[Settings], config: DictConfig) -> Settings:

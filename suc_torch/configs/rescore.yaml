@@ -36,7 +36,8 @@ select: true
 
 hydra:
   sweep:
-    dir: ${output_dir}
+    # For Hydra's own record. The jobs go to numbered folders below output_dir.
+    dir: ${cache_dir}/sweep
   help:
     header: |-
       Tune a whole-sentence LM for the fewest word errors, and measure it on held-out lists.

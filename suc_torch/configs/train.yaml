@@ -49,7 +49,8 @@ lm:
 
 hydra:
   sweep:
-    dir: ${output_dir}
+    # For Hydra's own record. The jobs go to numbered folders below output_dir.
+    dir: ${cache_dir}/sweep
   help:
     header: |-
       Train a model, and write it to output_dir with its results.

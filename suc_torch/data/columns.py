@@ -35,7 +35,7 @@ LAST_RESORT_TEXT = (
     *("utterance", "utterances", "query", "phrase", "training_phrase", "example", "examples"),
     *("request", "question", "message", "command"),
 )
-_LIST_NAME = re.compile(r"(^|_)(hyps?|hypothes[ie]s|\d+_?best|alternatives)(_|$)|n_?best")
+_LIST_NAME = re.compile(r"(^|_)(asr|hyps?|hypothes[ie]s|\d+_?best|alternatives)(_|$)|n_?best")
 
 Row = dict[str, Any]
 # The column that holds a field, where it has none of the usual names; None to ignore the field.
@@ -46,6 +46,12 @@ Renamed = tuple[tuple[str, str | None], ...]
 def count_known(cells: Iterable[Any], renamed: Renamed) -> int:
     """How many of these cells name a field, as those of a header would."""
     return len(_known_names(renamed).intersection(_plain(str(cell)) for cell in cells))
+
+
+def names_a_source(cells: Iterable[str]) -> bool:
+    """Whether one of these cells is a usual name of speech or its text."""
+    names = {name for field in SOURCE_FIELDS for name in (field, *FIELDS[field])}
+    return not names.isdisjoint(map(_plain, cells))
 
 
 @lru_cache(maxsize=64)
@@ -107,6 +113,8 @@ def _field_like(column: str, cell: Any, text: str) -> str | None:
             return "audio"
         if suffix in (".npy", ".npz"):
             return "emissions"
+        if _LIST_NAME.search(_plain(column)) and (cell.startswith("[") or "|" in cell):
+            return "nbest"
         if cell.startswith("["):
             with suppress(ValueError, RecursionError):
                 cell = json.loads(cell)
@@ -117,7 +125,9 @@ def _field_like(column: str, cell: Any, text: str) -> str | None:
 
 def _are_readings(entries: list[Any], text: str) -> bool:
     """Tokens, tags and entities are lists too, but the first of those is no whole sentence."""
-    first = entries[0].get("text") if isinstance(entries[0], dict) else entries[0]
+    first = entries[0]
+    if isinstance(first, dict):
+        first = first.get("text", first.get("transcript"))
     guessed, said = str(first).lower().split(), text.lower().split()
     if not isinstance(first, str) or len(guessed) < max(2, len(said) - 1):
         return False

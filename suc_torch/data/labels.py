@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,7 +15,8 @@ log = logging.getLogger(__name__)
 
 SPELLINGS_SHOWN = 10
 # Other marks can tell classes apart, as in C and C#, or 1 and -1.
-_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[ _-]+(?=[^\W\d_])")
+_BETWEEN_WORDS = re.compile(r"(?<=[^ _-])[_-](?=[^ _-])")
+_INVISIBLE = re.compile(r"[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _CLOSING_MARKS = re.compile(r"(?<=\w) ?[.,;:!]+$")
 
 
@@ -49,4 +51,5 @@ def check_some_are_known(rows: Sequence[Utterance], classes: Iterable[str], spli
 
 
 def _bare(label: str) -> str:
-    return _CLOSING_MARKS.sub("", _BETWEEN_WORDS.sub(" ", label.casefold()))
+    plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", label)).casefold()
+    return _CLOSING_MARKS.sub("", _BETWEEN_WORDS.sub(" ", plain))

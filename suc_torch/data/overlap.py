@@ -7,14 +7,17 @@ callers say "yes" and "pay my bill" all day. So those count only if the long one
 import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from heapq import nlargest
+from operator import attrgetter
 
 from suc_torch.data.corpus import Corpus, split_off_dev
 from suc_torch.data.text import Normaliser, count_words
-from suc_torch.data.utterance import NBest, Utterance
+from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
 
 log = logging.getLogger(__name__)
 
+TOP_HYPOTHESES, ROUNDED_DECIMALS = 3, 4
 LONG_SENTENCE_WORDS = 7
 # A set of sentences was copied if this share of its long ones recur, and there are enough to tell.
 COPIED_SHARE, ENOUGH_SENTENCES = 0.9, 20
@@ -73,13 +76,19 @@ def recurring(rows: Sequence[Utterance], others: Sequence[Utterance]) -> list[bo
     """Whether each of `rows` is also among `others`."""
     if not (rows and others):
         return [False] * len(rows)
-    marks = {mark for row in others for mark in _marks(row)}
-    wordings, theirs = list(map(_wording, rows)), set(map(_wording, others))
+    if len(rows) == len(others) > 2 and all(map(_are_equal, rows, others)):  # One file, twice.
+        return [True] * len(rows)
+    marks, their_marks = list(map(_mark, rows)), set(map(_mark, others)) - {None}
+    wordings, their_wordings = list(map(_wording, rows)), set(map(_wording, others))
     # A small set can be copied into a large one, or the other way round.
-    copied = _copied(set(wordings), theirs) | _copied(theirs, set(wordings))
+    copied = _copied(set(wordings), their_wordings) | _copied(their_wordings, set(wordings))
+    # A typed row can be the transcript of a call. An id of digits may be only a row's number.
+    calls = {(row.id, row.text) for row in others if row.source and not row.id.isdigit()}
     return [
-        not marks.isdisjoint(_marks(row)) or (wording != "" and wording in copied)
-        for row, wording in zip(rows, wordings, strict=True)
+        mark in their_marks
+        or (wording != "" and wording in copied)
+        or (row.source is None and (row.id, row.text) in calls)
+        for row, mark, wording in zip(rows, marks, wordings, strict=True)
     ]
 
 
@@ -94,25 +103,31 @@ def _without(
     return [row for row, recurs in zip(rows, found, strict=True) if not recurs]
 
 
-def _marks(row: Utterance) -> list[Hashable]:
-    """What only another copy of the same utterance can share with it."""
-    marks: list[Hashable] = [row.digest] if row.digest else []
-    if row.nbest and _has_telling_scores(row.nbest):
-        marks.append(frozenset(row.nbest))
-    return marks
+def _are_equal(first: Utterance, second: Utterance) -> bool:
+    fields = attrgetter("label", "text", "context", "nbest", "digest")
+    return fields(first) == fields(second)
 
 
-def _has_telling_scores(nbest: NBest) -> bool:
-    """A confidence of 0.99 is no mark of one utterance, but 0.98765 is, or a list of several."""
-    scores = [score for hypothesis in nbest for score in hypothesis[1:] if score is not None]
-    return any(score != round(score, 2) for score in scores) or len(scores) > 2
+def _mark(row: Utterance) -> Hashable | None:
+    """What only another copy of the same utterance can share with it, if there is any such."""
+    if row.digest:
+        return row.digest
+    scored = []
+    for text, *scores in row.nbest or []:
+        if given := [score for score in scores if score is not None]:
+            scored.append((given[0], text))
+    # Services round their confidences, so that a few values recur all day.
+    is_exact = any(score != round(score, ROUNDED_DECIMALS) for score, _ in scored)
+    if len(scored) >= TOP_HYPOTHESES:  # A copy may have been cut short.
+        return frozenset(nlargest(TOP_HYPOTHESES, scored))
+    return frozenset(scored) if is_exact else None
 
 
 def _wording(row: Utterance) -> str:
     """Of a row that has no more than its words to tell it by; otherwise empty."""
     if row.source is None:
         return _normalise(row.text or "")
-    if row.nbest and not _has_telling_scores(row.nbest):
+    if row.nbest and _mark(row) is None:
         return " ".join(sorted({_normalise(hypothesis.text) for hypothesis in row.nbest}))
     return ""
 

@@ -8,12 +8,14 @@ from torch import Tensor
 
 from suc_torch.errors import InputError
 
-# Of 16, 24 and 32 bits. A list or a wide type does not say which of them its values have.
-FULL_SCALES = (2**15, 2**23, 2**31)
+# Of 8, 16, 24 and 32 bits. A list or a wide type does not say which of them its values have.
+FULL_SCALES = (2**7, 2**15, 2**23, 2**31)
 # Lossy codecs and mixing take floats past 1, but not this far.
 MAX_FLOAT_PEAK = 16
-# Where 8-bit PCM changes sign it takes a small step. In µ-law and A-law the step is about 128.
-MAX_STEP_ACROSS_ZERO = 80
+# Gain can take samples past their full scale too.
+MAX_OVERLOAD = 4
+# Where PCM changes sign it takes a small step. In µ-law and A-law the step is about the full scale.
+MAX_STEP_ACROSS_ZERO = 0.625
 HOW_TO_DECODE = (
     "decode them first, as with soundfile.read(io.BytesIO(data), format='RAW', subtype='ULAW', "
     "samplerate=8000, channels=1); the subtype can also be 'ALAW', 'PCM_16' or 'PCM_U8'"
@@ -43,17 +45,25 @@ def to_unit_range(channels: NDArray[Any]) -> NDArray[np.float32]:
     peak, kind = max(-low, high), channels.dtype.kind
     if kind == "f" and peak <= MAX_FLOAT_PEAK:
         return floats
-    if channels.dtype == np.int8:
-        return _eight_bit_pcm(floats)
-    if channels.dtype == np.uint8 or 0 <= low <= 128 <= high <= 255:
-        return _eight_bit_pcm(floats - 128)
-    if kind == "u":
-        return floats / np.float32(2.0 ** (8 * channels.dtype.itemsize - 1)) - 1
-    return floats / np.float32(next((scale for scale in FULL_SCALES if peak <= scale), peak))
+    if channels.dtype == np.int16:
+        return floats / np.float32(2**15)
+    # Unsigned PCM lies around its full scale.
+    middle = next((scale for scale in FULL_SCALES if 0 <= low <= scale <= high < 2 * scale), 0)
+    if channels.dtype in (np.uint8, np.uint16):
+        middle = 2 ** (8 * channels.dtype.itemsize - 1)
+    fitting = (
+        scale for scale in FULL_SCALES if peak <= scale * (MAX_OVERLOAD if scale > 2**7 else 1)
+    )
+    scale = middle or next(fitting, peak)
+    scaled = (floats - middle) / np.float32(scale)
+    if middle or channels.dtype == np.int8:
+        _check_is_pcm(scaled)
+    return scaled
 
 
-def _eight_bit_pcm(centred: NDArray[np.float32]) -> NDArray[np.float32]:
-    steps = np.abs(np.diff(centred))[np.diff(centred < 0)]
+def _check_is_pcm(samples: NDArray[np.float32]) -> None:
+    steps = np.abs(np.diff(samples))[np.diff(samples < 0)]
     if len(steps) and np.median(steps) > MAX_STEP_ACROSS_ZERO:
-        raise InputError(f"these bytes are not 8-bit PCM, but may be µ-law; {HOW_TO_DECODE}")
-    return centred / np.float32(128)
+        raise InputError(
+            f"these values are not PCM of their type, but may be µ-law; {HOW_TO_DECODE}"
+        )

@@ -19,7 +19,7 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
         _check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheets = (
-                workbook.get_sheet_by_name(each.name)
+                workbook.get_sheet_by_name(each.name, load_merged_cells=False)
                 for each in workbook.sheets_metadata
                 if (each.typ, each.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
             )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import soundfile
@@ -33,11 +33,11 @@ VOICES = (
     "en/en_US/ljspeech/medium/en_US-ljspeech-medium",
     "en/en_US/john/medium/en_US-john-medium",
 )
+HELD_OUT_VOICES = ("en/en_GB/cori/high/en_GB-cori-high",)
 SAMPLE_RATE = 16_000
 # Taking the voice's output for audio of these rates shifts its pitch by up to 10%.
 PLAYBACK_RATES = (20_000, 21_000, 22_000, 23_000, 24_000)
 LENGTH_SCALES = (0.8, 1.15)
-SIGNAL_TO_NOISE_DB = (15.0, 35.0)
 PAUSE_SECONDS = 0.1
 # Part of each cache key: change it whenever the sound changes.
 VERSION = 1
@@ -46,16 +46,29 @@ VERSION = 1
 CHARACTERS_PER_MINUTE = 6000
 
 
-def with_speech(utterances: Sequence[Utterance], cache_dir: Path) -> list[Utterance]:
+class Sound(NamedTuple):
+    """The voices to draw from, and the range of the signal-to-noise ratio, in decibels."""
+
+    voices: tuple[str, ...] = VOICES
+    snr: tuple[float, float] = (15.0, 35.0)
+
+
+USUAL_SOUND = Sound()
+
+
+def with_speech(
+    utterances: Sequence[Utterance], cache_dir: Path, sound: Sound = USUAL_SOUND
+) -> list[Utterance]:
     """Record the English text of each utterance that has only text. Its id decides the sound."""
     normalise = Normaliser()
+    folder = cache_dir / "speech" / hashlib.sha256(repr(tuple(sound)).encode()).hexdigest()[:8]
     spoken, pending = list(utterances), {}
     for index, utterance in enumerate(utterances):
         if utterance.source is not None:
             continue
         text = normalise(utterance.text or "")
         key = hashlib.sha256(f"{VERSION}\n{utterance.id}\n{text}".encode()).hexdigest()[:32]
-        path = cache_dir / "speech" / f"{key}.flac"
+        path = folder / f"{key}.flac"
         spoken[index] = replace(utterance, audio=Audio(path), synthetic=True)
         if not _is_intact(path):
             pending[path] = text
@@ -68,7 +81,7 @@ def with_speech(utterances: Sequence[Utterance], cache_dir: Path) -> list[Uttera
             1 + sum(map(len, pending.values())) // CHARACTERS_PER_MINUTE,
         )
     for path, text in track(pending.items(), "Speaking"):
-        samples = synthesise(text, np.random.default_rng(int(path.stem, 16)))
+        samples = synthesise(text, np.random.default_rng(int(path.stem, 16)), sound)
         with buffering(path) as content:
             soundfile.write(content, samples, SAMPLE_RATE, format="FLAC")
     return spoken
@@ -83,12 +96,12 @@ def _is_intact(path: Path) -> bool:
 
 
 def synthesise(
-    text: str, random: np.random.Generator, voices: Sequence[str] = VOICES
+    text: str, random: np.random.Generator, sound: Sound = USUAL_SOUND
 ) -> NDArray[np.float64]:
     """Speech at SAMPLE_RATE, with a voice, a pace, a pitch and a noise level drawn at random."""
     from piper import SynthesisConfig
 
-    voice = _load_voice(voices[int(random.integers(len(voices)))])
+    voice = _load_voice(sound.voices[int(random.integers(len(sound.voices)))])
     # Piper's own randomness cannot be seeded for each sentence, so it is switched off.
     style = SynthesisConfig(
         length_scale=random.uniform(*LENGTH_SCALES), noise_scale=0.0, noise_w_scale=0.0
@@ -97,7 +110,7 @@ def synthesise(
     chunks = [chunk.audio_float_array for chunk in voice.synthesize(f"{text}.", style)]
     clean = torch.from_numpy(np.concatenate([pause, *chunks, pause]))
     speech = resample(clean, int(random.choice(PLAYBACK_RATES)), SAMPLE_RATE).numpy()
-    noise_level = speech.std() * 10 ** (-random.uniform(*SIGNAL_TO_NOISE_DB) / 20)
+    noise_level = speech.std() * 10 ** (-random.uniform(*sound.snr) / 20)
     return 0.5 * (speech + random.normal(0, noise_level, len(speech)))
 
 

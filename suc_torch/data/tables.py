@@ -19,6 +19,7 @@ from suc_torch.data.columns import (
     count_known,
     locate_fields,
     named_row,
+    names_a_source,
 )
 from suc_torch.data.spreadsheets import SPREADSHEET_SUFFIXES, read_sheets
 from suc_torch.errors import InputError, located
@@ -80,17 +81,21 @@ class _Table:
         tables = {}
         for name, cells in read_sheets(self.path).items():
             if (above := self._find_header(cells[:MAX_LINES_ABOVE_HEADER])) is not None:
-                tables[name] = count_known(cells[above], self.renamed), above, cells
+                tables[name] = above, cells
         if not tables:
             raise self._no_header()
-        # A sheet that lists the classes, or counts them, has one known column at most.
-        names = [name for name, table in tables.items() if table[0] > 1] or list(tables)
-        if len(names) > 1:
-            raise InputError(
-                f"{self.path}: the sheets {names[0]!r} and {names[1]!r} could both be the "
-                "manifest; save each in a file of its own"
-            )
-        _, above, cells = tables[names[0]]
+        # A sheet that lists the classes, or counts them, is smaller than the manifest.
+        name, *others = sorted(tables, key=lambda each: -len(tables[each][1]))
+        above, cells = tables[name]
+        for other in others:
+            header = tables[other][1][tables[other][0]]
+            if header == cells[above] or (
+                count_known(header, self.renamed) > 1 and names_a_source(header)
+            ):
+                raise InputError(
+                    f"{self.path}: the sheets {name!r} and {other!r} could both be the manifest; "
+                    "save each in a file of its own"
+                )
         return self._below_header(enumerate(cells[above:], above + 1))
 
     def _json_line(self, line: str) -> Row:
@@ -140,7 +145,11 @@ class _Table:
     def _find_header(self, rows: Sequence[Sequence[str]]) -> int | None:
         """How many rows stand above it, as titles may."""
         counts = [min(2, count_known(cells, self.renamed)) for cells in rows]
-        return counts.index(max(counts)) if any(counts) else None
+        if not any(counts):
+            return None
+        found = [above for above, count in enumerate(counts) if count == max(counts)]
+        # A lone "Examples" is a title, if a lone "text" follows.
+        return next((n for n in found if counts[n] > 1 or names_a_source(rows[n])), found[0])
 
     def _count_known(self, line: str, separator: str) -> int:
         return count_known(_split(line, separator), self.renamed)

@@ -4,7 +4,6 @@ Names alone prove nothing: other tools also write a `config.yaml`, a `metrics.js
 """
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,19 +43,14 @@ def our_results(folder: Path) -> list[Path]:
 
 def our_progress(folder: Path) -> list[Path]:
     """What training writes while it runs; the digest comes last."""
-    return list(_progress(folder)) if (folder / DIGEST).is_file() else []
+    events = list((folder / BOARD).glob(f"events.out.tfevents.*{EVENTS_SUFFIX}"))
+    names = reversed(PROGRESS) if (folder / DIGEST).is_file() else ()
+    return events + [folder / name for name in names if (folder / name).is_file()]
 
 
 def is_resumable(folder: Path) -> bool:
     """Whether the run that has begun there was begun by a release with the same checkpoints."""
     return read_text(folder / DIGEST).startswith(DIGEST_VERSION)
-
-
-def _progress(folder: Path) -> Iterator[Path]:
-    # Earlier releases gave their events no suffix, and removed all others when they began.
-    suffix = EVENTS_SUFFIX if is_resumable(folder) else ""
-    yield from (folder / BOARD).glob(f"events.out.tfevents.*{suffix}")
-    yield from filter(Path.is_file, (folder / name for name in reversed(PROGRESS)))
 
 
 def _keys_in(path: Path) -> set[str]:

@@ -113,7 +113,7 @@ class RunFolder:
     @contextmanager
     def publishing(self, metrics: Mapping[str, Any]) -> Iterator[Path]:
         """Yield a folder for the results, which then take the place of the earlier run's."""
-        for path in set(_files_in(self.staging)).difference(self._own_progress()):
+        for path in set(self._staged()).difference(self._own_progress()):
             path.unlink()  # Left by a run that was cut short.
         yield self.staging
         self._write_config(self.staging / contents.CONFIG)
@@ -160,26 +160,38 @@ class RunFolder:
     def _own_progress(self) -> list[Path]:
         return our_progress(self.progress) if DIGEST in self.names else []
 
-    def _finish_publishing(self) -> bool:
+    def _finish_publishing(self) -> None:
         """Swap in a complete run, if there is one. Cut short, this can be called again.
 
         All the old files go before any new one comes, and `metrics.json` goes first and comes
         last. So two runs are never mixed, and a part of one never passes for the whole.
         """
         if not (self.staging / METRICS).exists():
-            return False
+            return
+        staged = sorted(self._staged(), key=lambda each: each.name == METRICS)
+        moves = {path: self.path / path.relative_to(self.staging) for path in staged}
         if (listing := self.staging / REPLACED).exists():
-            for name in json.loads(read_text(listing)):
-                if not (Path(name).anchor or ".." in Path(name).parts):
-                    (self.path / name).unlink(missing_ok=True)
+            names = map(Path, json.loads(read_text(listing)))
+            old = [self.path / name for name in names if not (name.anchor or ".." in name.parts)]
+            for target in moves.values():
+                if os.path.lexists(target) and target not in old:
+                    raise InputError(
+                        f"{target} has appeared, and no run wrote it, so the results wait in "
+                        f"{self.staging}; move it, and run again with resume=true"
+                    )
+            for path in old:
+                path.unlink(missing_ok=True)
             listing.unlink()
-        new = [path for path in _files_in(self.staging) if not path.name.startswith(".")]
-        for path in sorted(new, key=lambda each: each.name == METRICS):
-            target = self.path / path.relative_to(self.staging)
+        for path, target in moves.items():
             target.parent.mkdir(exist_ok=True)
             shutil.move(path, target)
-        shutil.rmtree(self.staging)
-        return True
+        for folder in (*self.staging.iterdir(), self.staging):
+            _try_to(folder.rmdir)
+
+    def _staged(self) -> list[Path]:
+        names = {*contents.TRAINING_RESULTS, *contents.RESCORING_RESULTS, *contents.MODEL_FILES}
+        results = (self.staging / name for name in sorted(names))
+        return [*our_progress(self.staging), *filter(Path.exists, results)]
 
     def _write_config(self, path: Path) -> None:
         write_text(path, yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True))
@@ -191,11 +203,14 @@ class RunFolder:
     def _check_only_ours_is_replaced(self) -> None:
         ours = self._ours()
         advice = "move it, or choose another output_dir"
-        for path in (self.path / name for name in (*self.names, *contents.MODEL_FILES)):
-            blocker = path.parent if path.parent.is_file() else path
-            if os.path.lexists(blocker) and blocker not in ours:
-                raise InputError(f"{blocker} would be replaced, and no run wrote it; {advice}")
         model = self.path / contents.MODEL
+        folders = (model, self.path / contents.BOARD, (self.path / DIGEST).parent, self.staging)
+        files = (self.path / name for name in (*self.names, *contents.MODEL_FILES))
+        for path in (*filter(Path.is_file, folders), *files):
+            if os.path.lexists(path) and path not in ours:
+                raise InputError(f"{path} would be replaced, and no run wrote it; {advice}")
+        if model.is_symlink():
+            raise InputError(f"{model} is a link to a model that belongs elsewhere; {advice}")
         if model.is_dir() and any(model.iterdir()) and model not in (p.parent for p in ours):
             raise InputError(f"{model} is in the way, and is no suc-torch model; {advice}")
         for path in ours:
@@ -212,7 +227,9 @@ class RunFolder:
 
     def _check_settings_unchanged(self) -> None:
         if not contents.is_resumable(self.progress):
-            raise InputError(f"cannot resume {self.path}: an earlier release began it")
+            raise InputError(
+                f"cannot resume {self.path}: an earlier release began it; use overwrite=true"
+            )
         before, now = self.resumed_config, self.flat_config
         for key in sorted(before | now):
             if not key.startswith(FREE_SETTINGS) and before.get(key) != now.get(key):
@@ -220,10 +237,6 @@ class RunFolder:
                     f"cannot resume {self.path}: it began with {key}={before.get(key)}, "
                     f"not {now.get(key)}"
                 )
-
-
-def _files_in(folder: Path) -> list[Path]:
-    return list(filter(Path.is_file, folder.rglob("*")))
 
 
 def _try_to(remove: Callable[[], None]) -> None:

@@ -28,6 +28,12 @@ class Board(TensorBoardLogger):
             folder.tensorboard, "", "", default_hp_metric=False, filename_suffix=EVENTS_SUFFIX
         )
 
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        try:
+            super().log_metrics(metrics, step)
+        except ValueError as error:  # Lightning blames the value for a full disk.
+            raise error.__cause__ or error from None
+
     def save(self) -> None:
         """Lightning's would write an empty hparams.yaml."""
 
