@@ -1,11 +1,14 @@
-"""What a user could build with scikit-learn instead. Each recipe picks its C on dev."""
+"""What a user could build with scikit-learn instead. Each recipe picks its C on dev, and then
+learns from dev too, as our linear scorers do.
+"""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, hstack, issparse, vstack
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_union
@@ -16,6 +19,7 @@ from torchaudio.functional import resample
 from suc_torch import BeamSearch, NgramLM
 from suc_torch.data.corpus import Corpus
 from suc_torch.data.utterance import Utterance
+from suc_torch.lm.embedder import ENGLISH
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 Split = Sequence[Utterance]
@@ -33,18 +37,38 @@ def logistic_on_one_best(corpus: Corpus) -> float:
     return _best_on_dev(corpus, _tf_idf(corpus, one_best), _balanced_logistic, (10, 100, 1000))
 
 
-def svm_on_text(corpus: Corpus) -> float:
-    """A linear SVM on word and character TF-IDF."""
-    features = _tf_idf(corpus, lambda rows: [row.text or "" for row in rows])
+def svm_on_one_best(corpus: Corpus) -> float:
+    """A linear SVM on word and character TF-IDF of the 1-best."""
+    features = _tf_idf(corpus, lambda rows: [row.first_guess for row in rows])
     return _best_on_dev(corpus, features, _svm, (0.3, 1, 3))
 
 
-def svm_on_greedy_text(corpus: Corpus) -> float:
-    """A linear SVM on word and character TF-IDF of wav2vec2's greedy text."""
-    features = _tf_idf(
-        corpus, lambda rows: [r.emissions.greedy_text() for r in rows if r.emissions]
-    )
-    return _best_on_dev(corpus, features, _svm, (0.3, 1, 3))
+def embedding_and_svm(corpus: Corpus) -> float:
+    """Logistic regression on sentence-transformers' MiniLM, plus a share of an SVM on TF-IDF."""
+    texts = [[row.text or "" for row in rows] for rows in corpus]
+    labels = [np.array([row.label for row in rows]) for rows in corpus]
+    vectors = list(map(sentence_transformer().encode, texts))
+    words = _tf_idf(corpus, lambda rows: [row.text or "" for row in rows])
+    logistic = LogisticRegression(C=20, max_iter=300).fit(vectors[0], labels[0])
+    svm = _svm(1).fit(words[0], labels[0])
+
+    def cer(share: float, split: int) -> float:
+        scores = logistic.decision_function(vectors[split]) + share * svm.decision_function(
+            words[split]
+        )
+        return 100 * float(np.mean(svm.classes_[scores.argmax(axis=1)] != labels[split]))
+
+    share = min((0, 1, 2, 4), key=lambda each: cer(each, 1))
+    logistic.fit(np.vstack(vectors[:2]), np.concatenate(labels[:2]))
+    svm.fit(vstack(words[:2]), np.concatenate(labels[:2]))
+    return cer(share, 2)
+
+
+@cache
+def sentence_transformer() -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(ENGLISH, device="cpu")
 
 
 def svm_on_expected_counts(corpus: Corpus) -> float:
@@ -117,4 +141,5 @@ def _best_on_dev(
     """The test CER, in percent."""
     train, dev, test = zip(features, ([row.label for row in rows] for rows in corpus), strict=True)
     best = max((make(cost).fit(*train) for cost in costs), key=lambda model: model.score(*dev))
-    return 100 * (1 - best.score(*test))
+    join = vstack if issparse(train[0]) else np.vstack
+    return 100 * (1 - best.fit(join([train[0], dev[0]]), train[1] + dev[1]).score(*test))

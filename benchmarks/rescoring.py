@@ -27,9 +27,9 @@ from suc_torch.lm.whole_sentence.features import PLAIN, SentenceFeatures
 from suc_torch.model.rescorer import Rescorer
 from suc_torch.precision import mixed_precision
 from suc_torch.pretrained import Checkpoint
-from suc_torch.rescoring.lists import Floats, TuningLists
 from suc_torch.rescoring.objectives import OBJECTIVES, RankObjective, top1_errors
 from suc_torch.rescoring.search import powell, search
+from suc_torch.rescoring.tuning_lists import Floats, TuningLists
 
 GPT = "distilbert/distilgpt2"
 PAPER = ["features=paper", "lm.order=null"]

@@ -8,21 +8,27 @@ from suc_torch.errors import InputError
 
 if TYPE_CHECKING:
     from suc_torch.asr.beam_search import BeamSearch
+    from suc_torch.commands.python import train
     from suc_torch.data.utterance import Hypothesis
     from suc_torch.lm.ngram import NgramLM
     from suc_torch.model.model import Model, Prediction
     from suc_torch.model.rescorer import Rescorer
     from suc_torch.model.storage import load
+    from suc_torch.scorers.scorer import Scorer
+    from suc_torch.training.losses import Loss
 
 __all__ = [
     "BeamSearch",
     "Hypothesis",
     "InputError",
+    "Loss",
     "Model",
     "NgramLM",
     "Prediction",
     "Rescorer",
+    "Scorer",
     "load",
+    "train",
 ]
 
 # These libraries would report on their users. Each reads its switch when it is first imported,
@@ -36,11 +42,14 @@ os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 _MODULES = {
     "BeamSearch": "asr.beam_search",
     "Hypothesis": "data.utterance",
+    "Loss": "training.losses",
     "Model": "model.model",
     "NgramLM": "lm.ngram",
     "Prediction": "model.model",
     "Rescorer": "model.rescorer",
+    "Scorer": "scorers.scorer",
     "load": "model.storage",
+    "train": "commands.python",
 }
 
 

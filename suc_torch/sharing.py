@@ -3,10 +3,10 @@
 Every process must make the same calls, in the same order, with the same items.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from torch import distributed
+from torch import Tensor, distributed
 
 from suc_torch.errors import InputError
 
@@ -22,6 +22,17 @@ def own_share() -> slice:
     if not _is_distributed():
         return slice(0, None, 1)
     return slice(distributed.get_rank(), None, distributed.get_world_size())
+
+
+def own_part(values: Any) -> Any:
+    return values[own_share()]
+
+
+def sum_over_processes(tensors: Iterable[Tensor]) -> None:
+    """In place."""
+    if _is_distributed():
+        for tensor in tensors:
+            distributed.all_reduce(tensor)
 
 
 def gathered(value: T) -> list[T]:

@@ -41,7 +41,13 @@ def train(suc, tmp_path):
     """Train into `tmp_path / name`, and return the contents of metrics.json."""
 
     def run(*arguments, name="run"):
-        suc("train", *arguments, f"output_dir={tmp_path / name}", "trainer.accelerator=cpu")
+        suc(
+            "train",
+            "embedding=null",
+            *arguments,
+            f"output_dir={tmp_path / name}",
+            "trainer.accelerator=cpu",
+        )
         return json.loads((tmp_path / name / "metrics.json").read_text())
 
     return run
@@ -61,7 +67,7 @@ def emission_corpus(corpus_dir):
 def run_dir(emission_corpus, tmp_path_factory):
     """A finished run with the default recipe."""
     folder = tmp_path_factory.mktemp("finished") / "run"
-    launch("train", [*emission_corpus, f"output_dir={folder}"])
+    launch("train", [*emission_corpus, "embedding=null", f"output_dir={folder}"])
     return folder
 
 

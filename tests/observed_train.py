@@ -9,8 +9,8 @@ import torch
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.decoder import Decoder
 from suc_torch.commands.launch import launch
+from suc_torch.pipeline import run
 from suc_torch.sharing import own_share
-from suc_torch.training import run
 
 record = {"decoded": 0, "heard": 0}
 
@@ -32,12 +32,12 @@ def count(key, number):
 
 def keep(outcome, *_):
     record["parameters"] = outcome.model.discriminant.state_dict()
-    record["fusion"] = torch.from_numpy(outcome.model.fusion.weights)
+    record["scales"] = torch.from_numpy(outcome.model.calibration.scales)
     torch.save(record, Path(os.environ["OBSERVED"], f"{own_share().start}.pt"))
 
 
 if __name__ == "__main__":
     observe(Decoder, "decode_all", lambda lists, *_: count("decoded", len(lists)))
     observe(AcousticModel, "_speech", lambda *_: count("heard", 1))
-    observe(run, "Outcome", keep)
+    observe(run, "judge", keep)
     launch("train", sys.argv[1:])

@@ -6,7 +6,7 @@ import soundfile
 
 from suc_torch import InputError
 from suc_torch.asr.acoustic import AcousticModel
-from suc_torch.asr.cache import hear_all
+from suc_torch.asr.cache import transcribe_all
 from suc_torch.asr.tones import is_only_tones
 from suc_torch.asr.whisper import cut_at_pauses
 from suc_torch.data.audio import Audio, Waveform
@@ -17,9 +17,9 @@ from tests.builders import tone
 class CountingModel(AcousticModel):
     calls = 0
 
-    def _hear(self, recordings):
+    def _transcribe(self, recordings):
         self.calls += len(recordings)
-        return super()._hear(recordings)
+        return super()._transcribe(recordings)
 
 
 @pytest.fixture
@@ -46,21 +46,21 @@ def test_fifty_frames_a_second_at_any_rate_and_length(model, all_voice, seconds,
 
 
 def test_the_cache_goes_by_content(model, tmp_path):
-    first = hear_all([recording(tmp_path / "a.wav", 300)], model, tmp_path)
+    first = transcribe_all([recording(tmp_path / "a.wav", 300)], model, tmp_path)
     changed = recording(tmp_path / "a.wav", 500)
     shutil.copy(tmp_path / "a.wav", tmp_path / "c.wav")
     copied = Utterance("c", audio=Audio(tmp_path / "c.wav"))
-    later = hear_all([changed, copied], model, tmp_path)
+    later = transcribe_all([changed, copied], model, tmp_path)
     assert model.calls == 2
     assert later[0].emissions.source == later[1].emissions.source != first[0].emissions.source
 
 
 def test_an_interrupted_pass_goes_on_and_a_damaged_entry_is_rebuilt(model, tmp_path):
     utterances = [recording(tmp_path / f"{hertz}.wav", hertz) for hertz in (200, 300, 400)]
-    done = hear_all(utterances[:2], model, tmp_path)
+    done = transcribe_all(utterances[:2], model, tmp_path)
     expected = done[0].emissions.load()
     done[0].emissions.source.write_bytes(done[0].emissions.source.read_bytes()[:200])
-    again = hear_all(utterances, model, tmp_path)
+    again = transcribe_all(utterances, model, tmp_path)
     assert model.calls == 4
     np.testing.assert_array_equal(again[0].emissions.load(), expected)
 
@@ -71,7 +71,7 @@ def test_a_changed_checkpoint_is_another_model(model, tiny_checkpoint, tmp_path)
     (changed / "config.json").write_text((changed / "config.json").read_text() + " ")
     other = CountingModel(str(changed))
     for each in (model, other):
-        hear_all([recording(tmp_path / "a.wav", 300)], each, tmp_path)
+        transcribe_all([recording(tmp_path / "a.wav", 300)], each, tmp_path)
     assert other.calls == 1
     with pytest.raises(InputError, match="has changed since training"):
         AcousticModel(str(changed), model.revision).check()

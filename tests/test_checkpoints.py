@@ -15,11 +15,11 @@ from suc_torch import InputError, precision
 from suc_torch.asr import ctc, voice, whisper
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.mms import mms_language
-from suc_torch.classifiers.embedding import pool
-from suc_torch.classifiers.encoder import EncoderClassifier
-from suc_torch.classifiers.features import TextFeatures
 from suc_torch.data.audio import Waveform
+from suc_torch.lm.encoders import pool
 from suc_torch.pretrained import Checkpoint
+from suc_torch.scorers.encoder import EncoderClassifier
+from suc_torch.scorers.text_features import TextFeatures
 from tests.builders import vowel
 
 WORD = Waveform(vowel(), 16_000)
@@ -48,8 +48,8 @@ def test_a_checkpoint_without_a_ctc_head_is_refused(copy):
 def test_all_frames_are_pooled_though_an_adapter_shortens_the_logits(copy, monkeypatch):
     rebuilt(copy, add_adapter=True, output_hidden_size=16)
     monkeypatch.setattr(ctc, "pool_states", len)
-    hearing = AcousticModel(str(copy))(WORD)
-    assert (len(hearing.words.load()), hearing.states) == (7, 49)
+    transcription = AcousticModel(str(copy))(WORD)
+    assert (len(transcription.words.load()), transcription.states) == (7, 49)
 
 
 def test_mms_loads_the_languages_adapter_and_vocabulary(copy):
@@ -161,12 +161,9 @@ def test_an_encoder_is_used_as_its_checkpoint_says(tmp_path, name, kind, prefix)
     (folder / "1/config.json").write_text('{"pooling_mode_cls_token": true}')
 
     first = EncoderClassifier.pretrained(str(folder), 2, 4, TextFeatures.weighted([""]))
-    saved = EncoderClassifier(
-        **json.loads(json.dumps(first.describe(), default=lambda each: each.model_dump()))
-    )
-    saved.load_state_dict(first.state_dict())
+    saved = first.copy()
     states = first.encoder(torch.tensor([tokenizer(prefix + "pay").input_ids])).last_hidden_state
-    found = saved.embed(saved.count(["pay"]).tensors(), None)
+    found = saved.embed(saved.tokenise(["pay"]).tensors(), None)
     torch.testing.assert_close(found, first.projection(states[:, 0]))
 
 

@@ -47,7 +47,14 @@ def test_the_run_folder(run_dir):
     }
     metrics = json.loads((run_dir / "metrics.json").read_text())
     assert metrics["dev"]["cer"] == min(row["dev"]["cer"] for row in metrics["iterations"])
-    assert metrics["dev"] == metrics["iterations"][metrics["best_iteration"]]["dev"]
+    assert metrics["dev"].items() >= metrics["iterations"][metrics["best_iteration"]]["dev"].items()
+    start, trained = metrics["stages"]
+    assert (start["name"], start["dev_cer"]) == ("start", metrics["iterations"][0]["dev"]["cer"])
+    assert trained == {
+        "name": "mce",
+        "dev_cer": metrics["dev"]["cer"],
+        "test_cer": metrics["test"]["cer"],
+    }
     assert 0 <= metrics["test"]["oracle_wer"] < metrics["test"]["wer"]
     rows = read_jsonl((run_dir / "predictions.jsonl").read_text())
     assert metrics["test"]["cer"] == 100 * sum(r["label"] != r["reference"] for r in rows) / 36
@@ -77,7 +84,15 @@ def test_decoded_lists_give_the_same_predictions(suc, run_dir, corpus_dir, tmp_p
     assert suc("predict", model, f"input={tmp_path / 'lists.jsonl'}") == direct
     rows = read_jsonl(direct)
     assert [row["id"] for row in rows] == [f"test{index}" for index in range(36)]
-    assert list(rows[0]) == ["id", "label", "confidence", "rejected", "text", "alternatives"]
+    assert list(rows[0]) == [
+        "id",
+        "label",
+        "confidence",
+        "rejected",
+        "reason",
+        "text",
+        "alternatives",
+    ]
 
 
 def test_the_transcript_never_reaches_a_prediction(suc, run_dir, tmp_path):
@@ -103,9 +118,10 @@ def test_own_data_replaces_an_experiments_corpus_and_the_run_ends_with_tables(su
         *write_splits(tmp_path, train=misheard_rows(), test=misheard_rows(1)),
         "data.synthetic=true",
         "data.limit=30",
+        "embedding=null",
     ]
     output = suc("train", "+experiment=dstc2", *data, f"output_dir={tmp_path / 'run'}")
-    for words in ("untrained", "(cascade)", "on transcripts", "Test results (synthetic speech)"):
+    for words in ("The start", "(cascade)", "on transcripts", "Test results (synthetic speech)"):
         assert words in output
     assert json.loads((tmp_path / "run/metrics.json").read_text())["test"]["utterances"] == 30
 
@@ -139,7 +155,7 @@ def test_a_refused_run_loses_nothing(suc, run_dir, emission_corpus, tmp_path, ar
     folder = shutil.copytree(run_dir, tmp_path / "run")
     before = files_in(folder)
     with pytest.raises(SystemExit, match=f"^error: .*{message}[^\n]*$"):
-        suc("train", *emission_corpus, f"output_dir={folder}", *arguments)
+        suc("train", *emission_corpus, "embedding=null", f"output_dir={folder}", *arguments)
     assert files_in(folder) == before
 
 
@@ -149,7 +165,12 @@ def test_a_missing_setting(suc):
 
 
 def test_each_job_of_a_sweep_has_its_folder(suc, emission_corpus, tmp_path):
-    sweep = ["recipe=paper,default", "trainer.max_epochs=1", f"output_dir={tmp_path}"]
+    sweep = [
+        "recipe=paper,default",
+        "trainer.max_epochs=1",
+        "embedding=null",
+        f"output_dir={tmp_path}",
+    ]
     suc("train", "--multirun", *emission_corpus, *sweep)
     assert sorted(path.parent.name for path in tmp_path.glob("*/metrics.json")) == ["0", "1"]
 

@@ -12,10 +12,9 @@ from suc_torch.asr.recogniser import DecoderSettings, Recogniser
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Utterance
-from suc_torch.model.experts import AcousticExpert
-from suc_torch.model.lists import clean
-from suc_torch.model.scores import ScoreReader
-from suc_torch.training.folds import decode_folds, held_out_lms
+from suc_torch.nbest.lists import NBestLists, prepare_list
+from suc_torch.nbest.scores import ScoreReader
+from suc_torch.training.folds import decode_held_out, held_out_lms
 from tests.builders import (
     SENTENCES,
     TOKENS,
@@ -35,15 +34,12 @@ def test_a_fold_is_decoded_without_its_transcripts_but_with_what_training_change
         list(held_out_lms(texts, [], np.arange(7)[:, None], 3)),
     )
 
+    def prepare_lists(some):
+        return NBestLists(prepare_list(each, str, ScoreReader(())) for each in some)
+
     def best_texts(change):
-        lists = decode_folds(
-            recogniser,
-            lambda some: [clean(r, str, ScoreReader(())) for r in some],
-            rows,
-            folds,
-            change,
-            range(7),
-        )
+        pairs = [(rows[fold.rows[0]], fold.lm) for fold in folds]
+        lists = decode_held_out(recogniser, prepare_lists, pairs, change)
         return [each.texts[0] for each in lists]
 
     assert best_texts(None)[:6] == texts[:6]
@@ -81,7 +77,7 @@ def test_emissions_with_few_transcripts_and_extra_text(
     folder = shutil.copytree(corpus_dir, tmp_path / "corpus")
     rows = [json.loads(line) for line in (folder / "train.jsonl").read_text().splitlines()]
     write_jsonl(folder / "train.jsonl", rows[:3] + [row | {"text": None} for row in rows[3:]])
-    (folder / "text.txt").write_text("\n".join(text.title() + "." for text, _ in SENTENCES))
+    (folder / "text.txt").write_text("\n".join(text.title() + "." for text, _ in 3 * SENTENCES))
     data = [f"data.train={folder / 'train.jsonl'}", *emission_corpus[1:]]
     alone = train(*data, name="alone")["test"]
     helped = train(*data, f"lm.text={folder / 'text.txt'}")["test"]
@@ -140,7 +136,10 @@ def test_text_alone_leaves_the_lm_as_it_was(train, tmp_path):
     rows = [{"text": text, "label": label} for text, label in SENTENCES]
     train(f"data.train={write_jsonl(tmp_path / 'a.jsonl', rows)}", "recipe.batch_size=8")
     state = torch.load(tmp_path / "run/checkpoints/last.ckpt", weights_only=True)["state_dict"]
-    before, after = (state[f"discriminant.{name}log_probs"] for name in ("initial_", "lm."))
+    before, after = (
+        state["discriminant.scorers.lm.initial"][0],
+        state["discriminant.scorers.lm.lm.log_probs"],
+    )
     torch.testing.assert_close(after, before, atol=2e-3, rtol=0)
 
 
@@ -149,11 +148,13 @@ def test_text_alone_leaves_the_lm_as_it_was(train, tmp_path):
 )
 def test_the_sound_decides_what_is_silence_not_the_lm(run_dir, said, word_score, rejected):
     model = suc_torch.load(run_dir)
-    model.acoustic_expert = AcousticExpert(np.ones((2, 3), np.float32))
     model.recogniser.settings = DecoderSettings(word_score=word_score, nbest=1, beam_threshold=200)
     emissions = Emissions(emissions_of(said), Alphabet.from_tokens(TOKENS))
     row = Utterance("", emissions=emissions, states=np.ones(1, np.float32))
-    (prediction,) = model.predict_all([row])
+    lists = model.prepare_lists(model.recogniser([row]))
+    (prediction,) = model.decide(
+        lists, model.class_scores(lists)._replace(has_sound=np.ones(1, int))
+    )
     assert bool(prediction.text) != bool(said.strip())
     assert prediction.rejected == rejected
 

@@ -11,11 +11,11 @@ import suc_torch
 from suc_torch import precision
 from suc_torch.asr import ctc
 from suc_torch.asr.acoustic import AcousticModel
-from suc_torch.classifiers import maxent
-from suc_torch.classifiers.base import NOISE_WIDTH
 from suc_torch.data.audio import Waveform
 from suc_torch.data.manifest import read_input
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
+from suc_torch.nbest.batch import NOISE_WIDTH
+from suc_torch.scorers import maxent
 from suc_torch.training.losses import ClassMCE, PairedMCE, SummedLikelihood
 from tests.builders import misheard_rows, write_jsonl
 
@@ -47,7 +47,7 @@ def test_a_batch_changes_a_recording_by_rounding_only(tiny_checkpoint, all_voice
     alone = list(map(model, RECORDINGS))
     model.network("").register_forward_hook(lambda *call: sizes.append(len(call[-1].logits)))
     monkeypatch.setitem(ctc.BATCH_SECONDS, "cpu", 100)
-    assert_heard_alike(model.hear_all(RECORDINGS), alone, tolerance=1e-4)
+    assert_heard_alike(model.transcribe_all(RECORDINGS), alone, tolerance=1e-4)
     assert sorted(sizes) == [2, 3]
 
 
@@ -55,7 +55,7 @@ def test_a_core_for_each_recording_changes_nothing(tiny_checkpoint):
     model, threads = AcousticModel(str(tiny_checkpoint)), torch.get_num_threads()
     torch.set_num_threads(2)
     try:
-        assert_heard_alike(model.hear_all(RECORDINGS), map(model, RECORDINGS), tolerance=1e-5)
+        assert_heard_alike(model.transcribe_all(RECORDINGS), map(model, RECORDINGS), tolerance=1e-5)
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(threads)
@@ -69,7 +69,7 @@ def test_a_step_never_waits_for_the_device(train, tmp_path, monkeypatch, device,
     options = [f"classifier={classifier}", "features.letters=true", "recipe.outer_iterations=0"]
     train(f"data.train={path}", *options)
     model = suc_torch.load(tmp_path / "run")
-    lists = model.discriminant.encode(model.clean(read_input(path)))
+    lists = model.discriminant.encode(model.prepare_lists(read_input(path)))
     batch = lists.batch(np.arange(9), torch.rand(9, NOISE_WIDTH)).to(torch.device(device))
     discriminant = model.discriminant.to(device)
     labels = torch.zeros(9, dtype=torch.int64, device=device)
@@ -77,8 +77,10 @@ def test_a_step_never_waits_for_the_device(train, tmp_path, monkeypatch, device,
         discriminant.zero_grad()
         with waiting_forbidden(device):
             loss(discriminant(batch), labels).sum().backward()
-        trained = (each for each in discriminant.parameters() if each.requires_grad)
-        assert {each.grad.device.type for each in trained} == {device}
+        for parameter, *_ in discriminant.trainable():
+            assert (parameter.grad.device.type, parameter.grad.shape) == (device, parameter.shape)
+    with waiting_forbidden(device), pytest.raises(RuntimeError):  # So a wait would have shown.
+        discriminant(batch).sum().item()
 
 
 @needs_gpu
@@ -86,7 +88,7 @@ def test_a_gpu_hears_as_a_cpu_does(tiny_checkpoint):
     model = AcousticModel(str(tiny_checkpoint))
     on_cpu = list(map(model, RECORDINGS))
     model.to("cuda")
-    assert_heard_alike(model.hear_all(RECORDINGS), on_cpu, tolerance=0.2)
+    assert_heard_alike(model.transcribe_all(RECORDINGS), on_cpu, tolerance=0.2)
 
 
 @needs_gpu

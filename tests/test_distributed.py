@@ -25,7 +25,13 @@ def start(folder, arguments, environments=({},), launcher=()):
         port = str(free.getsockname()[1])
     common = {"OBSERVED": str(folder), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     common |= {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "SUC_CACHE": str(folder)}
-    command = [sys.executable, *(each.format(port=port) for each in launcher), SCRIPT, *arguments]
+    command = [
+        sys.executable,
+        *(each.format(port=port) for each in launcher),
+        SCRIPT,
+        "embedding=null",
+        *arguments,
+    ]
     processes = [
         subprocess.Popen(
             command, cwd=folder, env=os.environ | common | each, stderr=subprocess.PIPE
@@ -62,7 +68,7 @@ def compare(train, tmp_path):
         torch.testing.assert_close(*models, atol=1e-3, rtol=1e-3)
 
         first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
-        for key in ("parameters", "fusion"):
+        for key in ("parameters", "scales"):
             torch.testing.assert_close(first[key], second[key], atol=0, rtol=0)
         return first, second
 

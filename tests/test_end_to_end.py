@@ -15,7 +15,7 @@ from torchaudio.functional import resample
 
 import suc_torch
 from suc_torch.asr.acoustic import AcousticModel
-from suc_torch.asr.cache import hear_all
+from suc_torch.asr.cache import transcribe_all
 from suc_torch.commands.launch import launch
 from suc_torch.data.audio import Audio
 from suc_torch.data.synthesis import with_speech
@@ -88,7 +88,7 @@ def test_bursts_of_noise_are_rejected_though_letters_are_heard(suc, spoken_run, 
     soundfile.write(path := tmp_path / "a.wav", noise * (np.arange(40_000) % 8000 < 4000), 16_000)
     rows = [Utterance("", audio=Audio(path))]
     for _ in ("heard", "cached"):
-        (heard,) = hear_all(rows, model.recogniser.acoustic_model, tmp_path)
+        (heard,) = transcribe_all(rows, model.recogniser.acoustic_model, tmp_path)
         assert heard.emissions.has_letters()
         assert model.predict_all([heard])[0].rejected
     assert model.predict(path).rejected
@@ -139,7 +139,7 @@ def test_whisper_gives_scored_lists_and_silence_is_no_speech(recording, tmp_path
     whisper = AcousticModel("openai/whisper-tiny")
     soundfile.write(tmp_path / "silence.wav", np.zeros(16_000), 16_000)
     rows = [Utterance("", audio=audio) for audio in (recording, Audio(tmp_path / "silence.wav"))]
-    speech, silence = hear_all(rows, whisper, tmp_path)
+    speech, silence = transcribe_all(rows, whisper, tmp_path)
     assert Normaliser()(speech.nbest[0].text).startswith(REQUEST.lower())
     assert len({each.text for each in speech.nbest}) == 5
     assert 0 > speech.nbest[0].score > speech.nbest[-1].score

@@ -7,8 +7,8 @@ from suc_torch import Hypothesis as Guess
 from suc_torch.asr.decoder import SearchSettings
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
-from suc_torch.model.lists import clean
-from suc_torch.model.scores import ScoreReader
+from suc_torch.nbest.lists import prepare_list
+from suc_torch.nbest.scores import ScoreReader
 from tests.builders import SENTENCES, write_splits
 from tests.test_mce import make_discriminant
 
@@ -16,7 +16,7 @@ BY_RANK = [0, -2 * math.log(2)]
 
 
 def cleaned(nbest, limit=None):
-    return clean(
+    return prepare_list(
         Utterance("", nbest=nbest), Normaliser(), ScoreReader((), any_acoustic=True), limit
     )
 
@@ -44,7 +44,7 @@ def test_scores_of_each_kind_of_list(nbest, totals, acoustic):
 
 
 def test_only_the_models_own_decoder_gets_the_decoders_weights():
-    read, decoder = ScoreReader(("decoder",)), SearchSettings(lm_weight=2, word_score=3)
+    read, decoder = ScoreReader(("decoder",)), SearchSettings(lm_weight=2, word_score=3).text_score
     assert read([Guess("a b", -7.0, am_score=-5.0, lm_score=-4.0)], decoder) == ([-7], [-5], True)
     assert read([Guess("a b", -9.0, am_score=-5.0, lm_score=-4.0)], decoder) == ([-9], [], False)
 

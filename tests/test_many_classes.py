@@ -1,17 +1,18 @@
 """What keeps thousands of classes in memory, with the limits lowered to suit a small corpus."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-import torch
 
 import suc_torch
-from suc_torch.classifiers import features, maxent, svm
-from suc_torch.classifiers.features import TextFeatures
-from suc_torch.classifiers.maxent import MaxEntClassifier
 from suc_torch.data.bags import Bags
-from suc_torch.model import experts
-from suc_torch.training import validation
-from tests.builders import write_jsonl
+from suc_torch.pipeline import held_out, scorers
+from suc_torch.scorers import maxent, svm, svm_solver, text_features
+from suc_torch.scorers.examples import Examples
+from suc_torch.scorers.maxent import MaxEntClassifier
+from suc_torch.scorers.text_features import TextFeatures
+from tests.builders import write_splits
 from tests.test_mce import dense
 
 CLASSES = 40
@@ -21,7 +22,7 @@ LABELS = np.arange(len(TEXTS)) % CLASSES
 
 
 def test_the_rarest_features_are_left_out(monkeypatch):
-    monkeypatch.setattr(features, "MAX_FEATURES", 12)
+    monkeypatch.setattr(text_features, "MAX_FEATURES", 12)
     kept = TextFeatures.binary(TEXTS, order=2)
     assert len(kept) == 12
     assert {"<s>", "call", "get me", "i want"} < set(kept.names([]))
@@ -32,9 +33,9 @@ def test_the_rarest_features_are_left_out(monkeypatch):
 def test_the_svm_keeps_its_largest_weights(monkeypatch):
     found = TextFeatures.weighted(TEXTS)
     problem = found.count(TEXTS), LABELS, np.ones(len(TEXTS)), len(found), CLASSES
-    whole = svm.fit_svm(*problem)
-    monkeypatch.setattr(svm, "MAX_WEIGHTS", 800)
-    pruned = svm.fit_svm(*problem)
+    whole = partial(Bags.times, table=svm_solver.fit_svm(*problem), width=CLASSES)
+    monkeypatch.setattr(svm_solver, "MAX_WEIGHTS", 800)
+    pruned = partial(Bags.times, table=svm_solver.fit_svm(*problem), width=CLASSES)
     each_feature = Bags.in_order(np.arange(len(found))[:, None])
     small, large = pruned(each_feature), whole(each_feature)
     assert 600 < np.count_nonzero(small) <= 800 < np.count_nonzero(large) / 4
@@ -47,24 +48,27 @@ def test_the_svm_keeps_its_largest_weights(monkeypatch):
 
 def test_a_rare_ngram_has_weights_for_its_own_classes_only(monkeypatch):
     monkeypatch.setattr(maxent, "MAX_DENSE_WEIGHTS", 5 * CLASSES)
-    classifier = MaxEntClassifier.fit(TEXTS, torch.from_numpy(LABELS), CLASSES, 3, variance=10)
+    classifier = MaxEntClassifier.fit(Examples.of_texts(TEXTS, LABELS, CLASSES), 3, variance=10)
     assert classifier.weights.shape == (5, CLASSES)
     name = classifier.features.names([]).index(NAMES[7])
     assert np.flatnonzero(classifier.scores(Bags.in_order([[name]]))).tolist() == [7]
     assert classifier.rare_weights[classifier.rows[name] - 5].count_nonzero() == 1
-    new = classifier.count([f"please {name}" for name in NAMES])
+    new = classifier.features.count([f"please {name}" for name in NAMES])
     assert classifier.scores(new).argmax(axis=1).tolist() == list(range(CLASSES))
 
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 def test_a_run_past_every_limit(train, tmp_path, monkeypatch, recipe):
     monkeypatch.setattr(maxent, "MAX_DENSE_WEIGHTS", 5 * CLASSES)
-    monkeypatch.setattr(svm, "MAX_WEIGHTS", 2000)
-    monkeypatch.setattr(validation, "CLASSES_COMPARED", 9)
-    monkeypatch.setattr(experts, "LISTS_AT_ONCE", 50)
+    monkeypatch.setattr(svm_solver, "MAX_WEIGHTS", 2000)
+    monkeypatch.setattr(scorers, "CLASSES_COMPARED", 9)
+    monkeypatch.setattr(svm, "LISTS_AT_ONCE", 50)
+    monkeypatch.setattr(held_out, "MAX_ROWS", 10)
     rows = [{"label": text.split()[-1], "nbest": ["um", text]} for text in TEXTS]
     rows = [row | {"text": row["nbest"][1]} for row in rows]
-    path = write_jsonl(tmp_path / "a.jsonl", rows)
-    metrics = train(*(f"data.{s}={path}" for s in ("train", "dev", "test")), f"recipe={recipe}")
+    data = write_splits(tmp_path, train=rows, dev=rows[:50], test=rows[70:])
+    metrics = train(
+        *data, f"recipe={recipe}", "recipe.lm_step=0.001", "recipe.classifier_step=0.03"
+    )
     assert metrics["test"]["cer"] == 0
     assert suc_torch.load(tmp_path / "run").predict(text="ring doex").label == "doex"

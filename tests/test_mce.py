@@ -5,11 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from suc_torch import Hypothesis, NgramLM
-from suc_torch.classifiers.maxent import MaxEntClassifier
 from suc_torch.data.utterance import Utterance
-from suc_torch.model.discriminant import Discriminant, initial_weights
-from suc_torch.model.lists import clean
-from suc_torch.model.scores import ScoreReader
+from suc_torch.model.discriminant import Discriminant
+from suc_torch.nbest.lists import prepare_list
+from suc_torch.nbest.scores import ScoreReader
+from suc_torch.scorers.examples import Examples
+from suc_torch.scorers.language_model import LanguageModelScorer
+from suc_torch.scorers.maxent import MaxEntClassifier
+from suc_torch.scorers.recogniser import RecogniserScorer
 from suc_torch.training import mce
 from suc_torch.training.losses import ClassMCE, PairedMCE, SummedLikelihood
 from tests.builders import REQUESTS, SENTENCES
@@ -18,14 +21,22 @@ TEXTS = [text for text, _ in SENTENCES]
 
 
 def make_discriminant(lm_scale=1.0):
-    labels = torch.tensor([list(REQUESTS).index(label) for _, label in SENTENCES])
-    classifier = MaxEntClassifier.fit(TEXTS, labels, 3, order=3, variance=0.1)
-    return Discriminant(NgramLM.estimate(TEXTS), classifier, initial_weights(lm_scale)).double()
+    labels = np.array([list(REQUESTS).index(label) for _, label in SENTENCES])
+    scorers = {
+        "recogniser": RecogniserScorer(),
+        "lm": LanguageModelScorer.starting_from(NgramLM.estimate(TEXTS)),
+        "classifier": MaxEntClassifier.fit(
+            Examples.of_texts(TEXTS, labels, 3), order=3, variance=0.1
+        ),
+    }
+    weights = {"recogniser": [1 / lm_scale, 1, 1], "lm": [1, 1, 1], "classifier": [1, 1]}
+    return Discriminant(scorers, weights).double()
 
 
 def batch_of(discriminant, *lists):
     cleaned = [
-        clean(Utterance("", nbest=each), str, ScoreReader(("score",), True)) for each in lists
+        prepare_list(Utterance("", nbest=each), str, ScoreReader(("score",), True))
+        for each in lists
     ]
     return discriminant.encode(cleaned).batch(np.arange(len(lists)))
 
@@ -85,12 +96,14 @@ def test_autograd_equals_the_closed_form(eta, alpha, beta):
         h = (eta * torch.stack([table[0][pair] for pair in pairs[1:]])).softmax(dim=0)
         coefficients = alpha * value * (1 - value) * torch.cat([torch.tensor([-1.0]), h])
         chosen = [texts[w] for w, _ in pairs]
-        for parameter, bags in zip(model.lm.parameters(), model.lm.count(chosen), strict=True):
+        for parameter, bags in zip(
+            model.language_model.lm.parameters(), model.language_model.lm.count(chosen), strict=True
+        ):
             assert parameter.grad.abs().max() > 1e-4
             torch.testing.assert_close(parameter.grad, coefficients @ dense(bags, len(parameter)))
 
-        weights = model.classifier.weights
-        features = dense(model.classifier.count(chosen), len(weights))
+        weights = model.scorers.classifier.weights
+        features = dense(model.scorers.classifier.features.count(chosen), len(weights))
         phi = torch.eye(3)[[c for _, c in pairs]] - (features @ weights).softmax(dim=1)
         torch.testing.assert_close(weights.grad, features.T @ (coefficients[:, None] * phi))
 
@@ -101,7 +114,7 @@ def test_a_list_of_one_teaches_nothing():
     alone = PairedMCE(eta=1.0, alpha=0.5)(model(batch), torch.tensor([1, 1]))[0]
     alone.backward()
     assert alone == 0
-    assert all(not each.grad.any() for each in model.parameters() if each.requires_grad)
+    assert all(not each.grad.any() for each, *_ in model.trainable())
 
 
 def test_beta_is_the_mean_of_each_classes_confusable_cases():
@@ -114,16 +127,21 @@ def test_discriminant_of_acoustic_scores():
     model, texts = make_discriminant(lm_scale=4.0), ["pay my bill", "play zither"]
     nbest = [Hypothesis(texts[0], am_score=0.0), Hypothesis(texts[1], am_score=-6.0)]
     log_posteriors = (
-        model.classifier.count(texts).tensors().sum(model.classifier.weights).log_softmax(1)
+        model.scorers.classifier.features.count(texts)
+        .tensors()
+        .sum(model.scorers.classifier.weights)
+        .log_softmax(1)
     )
-    evidence = torch.tensor(model.lm.score(texts) + np.array([0, -6]) / 4)
+    evidence = torch.tensor(model.language_model.lm.score(texts) + np.array([0, -6]) / 4)
     torch.testing.assert_close(model(batch_of(model, nbest))[0], log_posteriors + evidence[:, None])
 
 
 def test_a_total_score_gains_only_what_training_changed_in_the_lm():
     model, texts = make_discriminant(), ["pay my bill", "play my song"]
     with torch.no_grad():
-        model.lm.log_probs[model.lm.trie.texts().index("<s> play")] -= 0.5
+        model.language_model.lm.log_probs[
+            model.language_model.lm.trie.texts().index("<s> play")
+        ] -= 0.5
     table = model(batch_of(model, [Hypothesis(texts[0], 0.0), Hypothesis(texts[1], -2.0)]))[0]
     assert table.logsumexp(dim=1).tolist() == pytest.approx([0, -2.5], abs=1e-5)
 
@@ -142,8 +160,8 @@ def test_summed_likelihood():
 
 
 def test_classifier_features_are_binary_ngrams():
-    classifier = make_discriminant().classifier
-    bags = classifier.count(["my my bill zither"])
+    classifier = make_discriminant().scorers.classifier
+    bags = classifier.features.count(["my my bill zither"])
     names = {classifier.features.names([])[item] for item in bags.items}
     assert names == {"<s>", "my", "bill", "</s>", "my bill"}
     assert set(bags.counts) == {1}

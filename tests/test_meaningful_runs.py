@@ -97,7 +97,10 @@ def test_dev_is_split_off_when_it_is_the_test_set():
 def test_a_run_says_how_many_rows_it_left_out(tmp_path, capsys):
     test = misheard_rows()[:5] + misheard_rows(1)[5:]
     data = write_splits(tmp_path, train=misheard_rows(), test=test)
-    launch("train", [*data, "recipe.outer_iterations=0", f"output_dir={tmp_path / 'run'}"])
+    launch(
+        "train",
+        [*data, "recipe.outer_iterations=0", "embedding=null", f"output_dir={tmp_path / 'run'}"],
+    )
     log = capsys.readouterr().err
     assert "5 training row(s) are also in the test set" in log
     assert "initial models to 57 utterances" in log  # Dev has 10.
@@ -116,7 +119,7 @@ def test_the_trained_lm_never_sees_the_test_transcripts(train, tmp_path):
     test = [{"text": secret, "nbest": ["play"], "label": "play"}]
     data = write_splits(tmp_path, train=misheard_rows(), test=test)
     train(*data, f"lm.text={tmp_path / 'more.txt'}", "recipe.outer_iterations=0")
-    words = suc_torch.load(tmp_path / "run").discriminant.lm.vocabulary
+    words = suc_torch.load(tmp_path / "run").recogniser.lm.vocabulary
     assert ("banjo" in words, "zither" in words) == (True, False)
 
 

@@ -37,5 +37,5 @@ def test_its_acoustic_expert_loses_its_say_on_a_class_without_recordings():
     fields = json.loads((MODELS / "default/model.json").read_text())
     tensors = load_file(MODELS / "default/model.safetensors")
     tensors["acoustic_expert"] = torch.tensor([[2.0, -2.0, 0.0], [0.5, -0.5, -1.0]])
-    migrated = from_format_1(fields, tensors)[1]["acoustic_expert"]
+    migrated = from_format_1(fields, tensors)[1]["scorers.sound.weights"]
     assert migrated.tolist() == [[2, -2, 0], [0.5, -0.5, 0]]

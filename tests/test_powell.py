@@ -7,12 +7,12 @@ from scipy.special import softmax
 from scipy.stats import spearmanr
 
 from suc_torch import InputError
-from suc_torch.model.ragged import Ragged
+from suc_torch.nbest.ragged import Ragged
 from suc_torch.rescoring import objectives
 from suc_torch.rescoring.line_search import line_search
-from suc_torch.rescoring.lists import TuningLists
 from suc_torch.rescoring.objectives import OBJECTIVES
 from suc_torch.rescoring.search import powell, search
+from suc_torch.rescoring.tuning_lists import TuningLists
 
 BY_RANK = ["top1_errors", "rank_weighted_errors", "error_weighted_rank", "rank_correlation"]
 

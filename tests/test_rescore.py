@@ -257,5 +257,5 @@ def test_sentence_features_as_a_term_of_the_discriminant(train, tmp_path):
     helped = train(*options, f"features.mine._target_={__name__}.says_play_for_pay")
     assert helped["test"]["cer"] < plain["test"]["cer"]
     model = suc_torch.load(tmp_path / "run", trust_code=True)
-    assert model.discriminant.feature_weights.item() < 0
+    assert model.discriminant.scorers.sentence.weights.item() < 0
     assert model.predict(nbest=misheard_rows()[0]["nbest"]).text == "pay my bill"

@@ -14,13 +14,18 @@ import soundfile
 
 import suc_torch
 from suc_torch import InputError
-from suc_torch.training import contents
-from suc_torch.training.folder import STAGING, RunFolder
+from suc_torch.pipeline import contents
+from suc_torch.pipeline.folder import STAGING, RunFolder
 from suc_torch.training.module import JointTraining
 from tests.builders import misheard_rows, read_jsonl, vowel, write_jsonl, write_splits
 from tests.test_commands import files_in
 
-QUICK = ["recipe.outer_iterations=1", "recipe.inner_iterations=1", "recipe.folds=1"]
+QUICK = [
+    "recipe.outer_iterations=1",
+    "recipe.inner_iterations=1",
+    "recipe.folds=1",
+    "embedding=null",
+]
 NAMES = (*contents.TRAINING_RESULTS, *contents.PROGRESS)
 
 
@@ -148,8 +153,9 @@ def test_a_kill_at_any_moment_of_the_swap_mixes_no_runs(run_dir, tmp_path):
 
 
 def test_resuming_keeps_the_threshold(train, data, tmp_path):
-    first = train(*data, "target_precision=0.9")
+    first = train(*data, "target_precision=0.5")
     threshold = suc_torch.load(tmp_path / "run").threshold
+    assert threshold > 0
     for _ in range(2):
         assert train(*data, "resume=true")["rejection"] == first["rejection"] is not None
     assert suc_torch.load(tmp_path / "run").threshold == threshold

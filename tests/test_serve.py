@@ -16,7 +16,7 @@ import torch
 
 import suc_torch
 from suc_torch.asr.acoustic import AcousticModel
-from suc_torch.model import lists
+from suc_torch.nbest import lists
 from suc_torch.serving import bodies
 from suc_torch.serving.app import make_app
 from tests.builders import misheard_rows, read_jsonl, write_jsonl

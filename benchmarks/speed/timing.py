@@ -15,7 +15,7 @@ import httpx2
 from benchmarks.runs import SUC
 
 CLIENTS = 8
-ROUNDS = 9
+ROUNDS = 5
 ITEMS_IN_A_TURN = 50
 
 # A function, and the items to call it on.

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from suc_torch.asr import voice
-from suc_torch.asr.ctc import Samples, hear_ctc, prepare_ctc, read_alphabet
-from suc_torch.asr.hearing import Hearing
+from suc_torch.asr.ctc import Samples, prepare_ctc, read_alphabet, transcribe_ctc
 from suc_torch.asr.mms import mms_language
 from suc_torch.asr.pauses import without_pauses
 from suc_torch.asr.tones import is_only_tones
-from suc_torch.asr.whisper import hear_whisper, is_multilingual, whisper_prompt
+from suc_torch.asr.transcription import Transcription
+from suc_torch.asr.whisper import is_multilingual, transcribe_whisper, whisper_prompt
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.audio import Waveform
 from suc_torch.errors import InputError
@@ -26,7 +26,7 @@ DEFAULT_MODEL = "facebook/wav2vec2-base-960h"
 
 
 class _Speech(NamedTuple):
-    """A recording without its pauses, at the network's rate, and its `Hearing.voice`."""
+    """A recording without its pauses, at the network's rate, and its `Transcription.voice`."""
 
     samples: Samples
     voice: float
@@ -91,20 +91,20 @@ class AcousticModel(Checkpoint):
             whisper_prompt(self._tokenizer, self.config, self.language)
         _ = self._extractor
 
-    def __call__(self, waveform: Waveform) -> Hearing:
-        return next(self.hear_all([waveform]))
+    def __call__(self, waveform: Waveform) -> Transcription:
+        return next(self.transcribe_all([waveform]))
 
-    def hear_all(self, waveforms: Iterable[Waveform]) -> Iterator[Hearing]:
+    def transcribe_all(self, waveforms: Iterable[Waveform]) -> Iterator[Transcription]:
         """Faster than one at a time. The waveforms are taken a few minutes' worth at a time."""
         group: list[_Speech] = []
         for waveform in waveforms:
             group.append(self._speech(waveform))
             length = sum(len(each.samples) for each in group)
             if length >= SECONDS_AT_ONCE * self._extractor.sampling_rate:
-                yield from self._hear(group)
+                yield from self._transcribe(group)
                 group = []
         if group:
-            yield from self._hear(group)
+            yield from self._transcribe(group)
 
     def _speech(self, waveform: Waveform) -> _Speech:
         if self.refusal:
@@ -118,23 +118,23 @@ class AcousticModel(Checkpoint):
             _resampled(speech, self._extractor.sampling_rate), float(probabilities.max())
         )
 
-    def _hear(self, group: list[_Speech]) -> Iterator[Hearing]:
-        hearings = self._run_network([each.samples for each in group])
-        for speech, hearing in zip(group, hearings, strict=True):
-            yield hearing._replace(voice=speech.voice)
+    def _transcribe(self, group: list[_Speech]) -> Iterator[Transcription]:
+        transcriptions = self._run_network([each.samples for each in group])
+        for speech, transcription in zip(group, transcriptions, strict=True):
+            yield transcription._replace(voice=speech.voice)
 
-    def _run_network(self, recordings: list[Samples]) -> Iterator[Hearing]:
+    def _run_network(self, recordings: list[Samples]) -> Iterator[Transcription]:
         if self.alphabet:
             network = self.network("AutoModelForCTC", self._prepare_ctc)
-            yield from hear_ctc(recordings, network, self._extractor, self.alphabet)
+            yield from transcribe_ctc(recordings, network, self._extractor, self.alphabet)
             return
         network = self.network("AutoModelForSpeechSeq2Seq", halve_weights)
         for samples in recordings:
             with torch.inference_mode(), quietly():  # Generation warns of its own defaults.
-                hearing = hear_whisper(
+                transcription = transcribe_whisper(
                     samples, network, self._extractor, self._tokenizer, self.language
                 )
-            yield hearing
+            yield transcription
 
     def _prepare_ctc(self, network: Any) -> None:
         if self._adapter:

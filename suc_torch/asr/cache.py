@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from suc_torch.asr.acoustic import AcousticModel
-from suc_torch.asr.hearing import Hearing
+from suc_torch.asr.transcription import Transcription
 from suc_torch.caching import Arrays, StoredArray, read_arrays, write_arrays
 from suc_torch.data.audio import Audio
 from suc_torch.data.emissions import Emissions
@@ -18,7 +18,7 @@ from suc_torch.progress import track
 VERSION = 3
 
 
-def hear_all(
+def transcribe_all(
     utterances: Sequence[Utterance], model: AcousticModel, cache_dir: Path
 ) -> list[Utterance]:
     """Run the acoustic model on the utterances that have only a recording."""
@@ -30,9 +30,11 @@ def hear_all(
             heard[row] = _from_arrays(arrays, path, model).added_to(utterances[row])
         else:
             missing[path].append(row)
-    hearings = model.hear_all(utterances[rows[0]].waveform() for rows in missing.values())
+    transcriptions = model.transcribe_all(
+        utterances[rows[0]].waveform() for rows in missing.values()
+    )
     for path, rows in track(missing.items(), "Listening"):
-        write_arrays(path, arrays := _as_arrays(next(hearings)))
+        write_arrays(path, arrays := _as_arrays(next(transcriptions)))
         for row in rows:
             heard[row] = _from_arrays(arrays, path, model).added_to(utterances[row])
     return heard
@@ -44,19 +46,19 @@ def _place(utterance: Utterance, model: AcousticModel, cache_dir: Path) -> Path:
     return cache_dir / "heard" / model.revision[:16] / f"{key.hexdigest()[:32]}.npz"
 
 
-def _as_arrays(hearing: Hearing) -> dict[str, Any]:
-    common = {"states": hearing.states, "voice": hearing.voice}
-    if isinstance(hearing.words, Emissions):
-        return common | {"log_probs": hearing.words.load()}
-    texts, scores = zip(*(hypothesis[:2] for hypothesis in hearing.words), strict=True)
+def _as_arrays(transcription: Transcription) -> dict[str, Any]:
+    common = {"states": transcription.states, "voice": transcription.voice}
+    if isinstance(transcription.words, Emissions):
+        return common | {"log_probs": transcription.words.load()}
+    texts, scores = zip(*(hypothesis[:2] for hypothesis in transcription.words), strict=True)
     return common | {"texts": texts, "scores": scores}
 
 
-def _from_arrays(arrays: Arrays, path: Path, model: AcousticModel) -> Hearing:
+def _from_arrays(arrays: Arrays, path: Path, model: AcousticModel) -> Transcription:
     """The emissions and the states stay on disk, so memory does not grow with hours of audio."""
     words: Emissions | NBest
     if model.alphabet:
         words = Emissions(path, model.alphabet, "log_probs")
     else:
         words = list(map(Hypothesis, map(str, arrays["texts"]), map(float, arrays["scores"])))
-    return Hearing(words, StoredArray(path, "states"), float(arrays["voice"]))
+    return Transcription(words, StoredArray(path, "states"), float(arrays["voice"]))

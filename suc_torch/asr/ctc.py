@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 from torch.nn.utils.rnn import pad_sequence
 
-from suc_torch.asr.hearing import Hearing, middle_states, pool_states
+from suc_torch.asr.transcription import Transcription, middle_states, pool_states
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.emissions import Emissions
 from suc_torch.precision import halve_weights, mixed_precision
@@ -74,7 +74,7 @@ def read_alphabet(tokenizer: Any, config: Any, width: int) -> Alphabet | None:
 
 
 def prepare_ctc(network: Any) -> None:
-    """Make a network ready for `hear_ctc`."""
+    """Make a network ready for `transcribe_ctc`."""
     for module in list(network.modules()):
         if parametrize.is_parametrized(module, "weight"):  # It would be worked out at every call.
             parametrize.remove_parametrizations(module, "weight")
@@ -83,16 +83,18 @@ def prepare_ctc(network: Any) -> None:
         network.base_model.feature_extractor = _EachAlone(network.base_model.feature_extractor)
 
 
-def hear_ctc(
+def transcribe_ctc(
     recordings: Sequence[Samples], network: Any, extractor: Any, alphabet: Alphabet
-) -> Iterator[Hearing]:
+) -> Iterator[Transcription]:
     """A recording's result depends on the others by rounding only, and on a CPU not at all."""
     cut = [list(_windows(samples, extractor.sampling_rate)) for samples in recordings]
-    heard = iter(_hear_windows([window for each in cut for window in each], network, extractor))
+    heard = iter(
+        _transcribe_windows([window for each in cut for window in each], network, extractor)
+    )
     for windows in cut:
         logits, states = map(torch.cat, zip(*(next(heard) for _ in windows), strict=True))
         log_probs = logits.float().log_softmax(dim=-1).numpy(force=True)
-        yield Hearing(Emissions(log_probs, alphabet), pool_states(states))
+        yield Transcription(Emissions(log_probs, alphabet), pool_states(states))
 
 
 def _windows(samples: Samples, rate: int) -> Iterator[_Window]:
@@ -106,14 +108,14 @@ def _windows(samples: Samples, rate: int) -> Iterator[_Window]:
         yield _Window(piece, ((start - first) / len(piece), (start + size - first) / len(piece)))
 
 
-def _hear_windows(windows: Sequence[_Window], network: Any, extractor: Any) -> list[_Frames]:
+def _transcribe_windows(windows: Sequence[_Window], network: Any, extractor: Any) -> list[_Frames]:
     seconds = BATCH_SECONDS.get(network.device.type, 0) * _is_maskable(network)
     waiting, batches = sorted(range(len(windows)), key=lambda n: -len(windows[n].samples)), []
     while waiting:
         count = max(1, seconds * extractor.sampling_rate // len(windows[waiting[0]].samples))
         batches.append(waiting[:count])
         del waiting[:count]
-    hear = partial(_hear_batch, network, extractor)
+    hear = partial(_transcribe_batch, network, extractor)
     work = [[windows[number] for number in batch] for batch in batches]
     results = _a_core_each(hear, work) if network.device.type == "cpu" else map(hear, work)
     heard = {
@@ -123,7 +125,7 @@ def _hear_windows(windows: Sequence[_Window], network: Any, extractor: Any) -> l
 
 
 @torch.inference_mode()
-def _hear_batch(network: Any, extractor: Any, windows: Sequence[_Window]) -> list[_Frames]:
+def _transcribe_batch(network: Any, extractor: Any, windows: Sequence[_Window]) -> list[_Frames]:
     rate, lengths = extractor.sampling_rate, [len(window.samples) for window in windows]
     inputs, *others = (
         extractor(w.samples, sampling_rate=rate, return_tensors="pt") for w in windows

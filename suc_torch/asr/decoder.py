@@ -72,7 +72,7 @@ class Decoder(ABC):
         texts = Sentences(text for candidates in lists for text, _ in candidates)
         lm_scores = self.lm.score(texts)
         if self.settings.spelling_cost is not None:
-            lm_scores -= self.settings.spelling_cost * self.lm.unknown_letters(texts)
+            lm_scores -= self.settings.spelling_cost * self.lm.trie.unknown_letters(texts)
         lm_score_of = dict(zip(texts, lm_scores.tolist(), strict=True))
         return [self._rank(candidates, lm_score_of) for candidates in lists]
 

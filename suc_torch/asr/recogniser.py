@@ -49,6 +49,9 @@ class Recogniser:
         chunks = in_chunks(utterances, UTTERANCES_AT_ONCE, "Decoding")
         return [recognised for chunk in chunks for recognised in self._recognise(chunk)]
 
+    def with_lm(self, lm: NgramLM) -> "Recogniser":
+        return Recogniser(self.acoustic_model, lm, self.settings)
+
     def decoder(self, alphabet: Alphabet) -> Decoder:
         if alphabet not in self._decoders:
             self._decoders[alphabet] = self.settings.build(self.lm, alphabet)
@@ -56,9 +59,9 @@ class Recogniser:
 
     def _recognise(self, utterances: Sequence[Utterance]) -> Iterator[Utterance]:
         recordings = (each for each in utterances if isinstance(each.source, Audio))
-        hearings = self.acoustic_model.hear_all(each.waveform() for each in recordings)
+        transcriptions = self.acoustic_model.transcribe_all(each.waveform() for each in recordings)
         heard = [
-            next(hearings).added_to(each) if isinstance(each.source, Audio) else each
+            next(transcriptions).added_to(each) if isinstance(each.source, Audio) else each
             for each in utterances
         ]
         loaded = []

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from suc_torch.asr.hearing import Hearing, middle_states, pool_states
+from suc_torch.asr.transcription import Transcription, middle_states, pool_states
 from suc_torch.data.utterance import Hypothesis, NBest
 from suc_torch.errors import InputError
 from suc_torch.precision import mixed_precision
@@ -41,9 +41,9 @@ def whisper_prompt(tokenizer: Any, config: Any, language: str) -> list[int]:
     return prompt
 
 
-def hear_whisper(
+def transcribe_whisper(
     samples: NDArray[np.float32], network: Any, extractor: Any, tokenizer: Any, language: str
-) -> Hearing:
+) -> Transcription:
     """A long recording is cut at pauses, and the lists of its pieces are joined."""
     pace = MAX_TOKENS_PER_SECOND.get(language[:2], MAX_TOKENS_PER_SECOND["other"])
     joined, states = [Hypothesis("", score=0.0)], []
@@ -65,7 +65,7 @@ def hear_whisper(
             for after in found
         ]
         joined = sorted(pairs, key=lambda each: -(each.score or 0))[:BEAM_SIZE]
-    return Hearing(joined, pool_states(torch.cat(states)))
+    return Transcription(joined, pool_states(torch.cat(states)))
 
 
 def cut_at_pauses(samples: NDArray[np.float32], longest: int) -> Iterator[NDArray[np.float32]]:

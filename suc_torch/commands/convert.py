@@ -8,7 +8,7 @@ from pydantic import NonNegativeInt, PositiveFloat
 
 from suc_torch.commands.options import DataOptions, Options, parse
 from suc_torch.data.converters.kaldi import read_espnet, read_kaldi
-from suc_torch.data.converters.labels import with_labels
+from suc_torch.data.converters.labelling import with_labels
 from suc_torch.data.converters.services.reading import read_service
 from suc_torch.data.manifest import manifest_row
 from suc_torch.errors import InputError

@@ -6,7 +6,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from suc_torch.asr.cache import hear_all
+from suc_torch.asr.cache import transcribe_all
 from suc_torch.commands.options import DataOptions, ModelOptions, parse
 from suc_torch.data.labels import check_some_are_known, respelt
 from suc_torch.errors import InputError
@@ -14,7 +14,7 @@ from suc_torch.evaluation.metrics import evaluate, speech_note
 from suc_torch.evaluation.word_errors import evaluate_rescorer
 from suc_torch.files import UserPath, write_json, write_json_lines
 from suc_torch.model.rescorer import Rescorer
-from suc_torch.training.contents import METRICS, PREDICTIONS
+from suc_torch.pipeline.contents import METRICS, PREDICTIONS
 
 
 class _Data(DataOptions):
@@ -42,7 +42,7 @@ def run(config: DictConfig) -> None:
         test = respelt(test, model.labels)
         check_some_are_known(test, model.labels, "test")
         evaluation = evaluate(
-            model, hear_all(test, model.recogniser.acoustic_model, options.cache_dir)
+            model, transcribe_all(test, model.recogniser.acoustic_model, options.cache_dir)
         )
         scores, rows = evaluation.scores, evaluation.rows()
 

@@ -32,6 +32,7 @@ TEXT_KEYS = (
     "data.test",
     "data.train",
     "data_root",
+    "embedding",
     "features.causal_lm",
     "features.coherence",
     "input",
@@ -39,10 +40,11 @@ TEXT_KEYS = (
     "lm.arpa",
     "lm.text",
     "model_dir",
+    "out_of_scope_label",
     "output_dir",
 )
 # Groups that take keys which no config file lists.
-OPEN_GROUPS = ("trainer.", "data.columns.", "features.")
+OPEN_GROUPS = ("trainer.", "data.columns.", "features.", "scorers.", "recipe.loss.")
 SWEEP_FLAGS = frozenset({"-m", "--multirun"})
 _INTERPOLATION = re.compile(r"\$\{[\w.]+(:[^{}]*)?\}")
 
@@ -66,9 +68,10 @@ def launch(command: str, arguments: Sequence[str]) -> None:
                 raise InputError(f"{key}=... is required; see `suc {command} --help`")
             module = _import_quickly(f"suc_torch.commands.{command}")
             _set_up_logging()
-            if config.get("features") or config.get("trust_code"):
-                sys.path.append(str(Path.cwd()))  # Where users keep their own features.
-            module.run(config)
+            if command in ("train", "rescore") or config.get("trust_code"):
+                sys.path.append(str(Path.cwd()))  # Where users keep their own features and scorers.
+            with lightning_kept_quiet():
+                module.run(config)
 
     sys.argv = [typed[0], *(as_override(argument, sweeping) for argument in arguments)]
     try:
@@ -152,7 +155,13 @@ def _set_up_logging() -> None:
     ours = logging.getLogger("suc_torch")
     ours.handlers, ours.propagate = [handler], False
     ours.setLevel(logging.INFO)
-    # Lightning's notes and tips are about choices that the user did not make.
-    for name in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-        warnings.filterwarnings("ignore", module=name)
+
+
+@contextmanager
+def lightning_kept_quiet() -> Iterator[None]:
+    """Its notes and tips are about choices that the user did not make."""
+    with warnings.catch_warnings():
+        for name in ("pytorch_lightning", "lightning_fabric"):
+            logging.getLogger(name).setLevel(logging.WARNING)
+            warnings.filterwarnings("ignore", module=name)
+        yield

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import torch
-from hydra.core.hydra_config import HydraConfig
+from hydra.conf import HydraConf
 from hydra.errors import InstantiationException
 from hydra.types import RunMode
 from hydra.utils import instantiate
@@ -15,6 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
 
 from suc_torch.data.labelled import read_labelled
+from suc_torch.data.records import Records
 from suc_torch.data.transcribed import read_transcribed
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, first_line
@@ -23,7 +24,7 @@ from suc_torch.files import UserPath, expand_home
 from suc_torch.model.model import Model
 from suc_torch.model.rescorer import Rescorer
 from suc_torch.model.storage import load
-from suc_torch.training.folder import RunFolder
+from suc_torch.pipeline.folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class DataOptions(Options):
     synthetic: bool = False
 
     def read(
-        self, paths: Mapping[str, Path | None], channel: int | None
+        self, paths: Mapping[str, Path | Records | None], channel: int | None
     ) -> dict[str, list[Utterance]]:
         """The labelled splits among `paths` that are set."""
         given = {split: path for split, path in paths.items() if path}
@@ -103,14 +104,17 @@ class _FolderOptions(Options):
     resume: bool = False
 
 
-def run_folder(config: DictConfig, names: Sequence[str]) -> RunFolder:
-    """`names` are the files that the command writes."""
-    hydra = HydraConfig.get()
+def run_folder(config: DictConfig, names: Sequence[str], hydra: HydraConf | None) -> RunFolder:
+    """`names` are the files that the command writes. `hydra` is None outside the command line."""
     options = parse(_FolderOptions, config)
     path = options.output_dir
-    if hydra.mode == RunMode.MULTIRUN:
+    if hydra is not None and hydra.mode == RunMode.MULTIRUN:
         path /= str(hydra.job.num)
-    if options.resume and not any(each.startswith("output_dir=") for each in hydra.overrides.task):
+    if (
+        options.resume
+        and hydra
+        and not any(each.startswith("output_dir=") for each in hydra.overrides.task)
+    ):
         raise InputError("resume=true needs the output_dir= of the run to resume")
     resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
     resolved["output_dir"] = str(path)
@@ -122,12 +126,12 @@ def run_folder(config: DictConfig, names: Sequence[str]) -> RunFolder:
 def parse(kind: type[Settings], config: DictConfig) -> Settings:
     """Check the keys that `kind` has fields for, and build each `_target_` among them.
 
-    That of a sentence feature stays a name, which is what the model saves.
+    That of a sentence feature or a scorer stays a name, which is what the model saves.
     """
     try:
         values = {key: config[key] for key in kind.model_fields if key in config}
         for key, value in values.items():
-            if key == "features":
+            if key in ("features", "scorers"):
                 values[key] = OmegaConf.to_container(value, resolve=True)
             else:
                 values[key] = _built(value)

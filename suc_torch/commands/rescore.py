@@ -2,15 +2,16 @@
 
 import logging
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 from rich.console import Console
 
 from suc_torch.commands.options import DataOptions, DeviceOptions, parse, run_folder
 from suc_torch.files import UserPath
+from suc_torch.pipeline.contents import RESCORING_RESULTS
 from suc_torch.rescoring.report import result_table, verdict
 from suc_torch.rescoring.run import rescore
 from suc_torch.rescoring.settings import RescoreSettings
-from suc_torch.training.contents import RESCORING_RESULTS
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ class _Options(DeviceOptions):
 
 
 def run(config: DictConfig) -> None:
-    folder = run_folder(config, RESCORING_RESULTS)
+    folder = run_folder(config, RESCORING_RESULTS, HydraConfig.get())
     options, settings = parse(_Options, config), parse(RescoreSettings, config)
     with folder.claimed():
         splits = options.data.read_lists({"dev": options.data.dev, "test": options.data.test})

@@ -36,7 +36,7 @@ def answer_rows(
         isinstance(entry, Utterance) and isinstance(entry.source, Audio) for entry in entries
     )
     # A network that cannot be loaded is no fault of each row.
-    (model.features if isinstance(model, Rescorer) else model.discriminant.features).check()
+    model.predict(nbest=["ready"])
     if has_audio and isinstance(model, Model):
         model.recogniser.acoustic_model.check()
 

@@ -1,10 +1,12 @@
 """`suc train`."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 from pydantic import NonNegativeInt
 from rich.console import Console
@@ -13,13 +15,17 @@ from suc_torch.commands.options import DataOptions, Options, parse, run_folder
 from suc_torch.data.corpus import Corpus, sample
 from suc_torch.data.labels import with_one_spelling
 from suc_torch.data.overlap import kept_apart
-from suc_torch.evaluation.tables import result_tables
+from suc_torch.data.records import Records
+from suc_torch.evaluation.summary import result_tables
 from suc_torch.files import UserPath
-from suc_torch.training.contents import PROGRESS, TRAINING_RESULTS
-from suc_torch.training.run import train
-from suc_torch.training.settings import TrainSettings
+from suc_torch.pipeline import run as pipeline
+from suc_torch.pipeline.contents import PROGRESS, TRAINING_RESULTS
+from suc_torch.pipeline.folder import RunFolder
+from suc_torch.pipeline.settings import TrainSettings
 
 log = logging.getLogger(__name__)
+
+FILES = (*TRAINING_RESULTS, *PROGRESS)
 
 
 class _Data(DataOptions):
@@ -37,20 +43,30 @@ class _Options(Options):
 
 
 def run(config: DictConfig) -> None:
-    folder = run_folder(config, (*TRAINING_RESULTS, *PROGRESS))
-    options, settings = parse(_Options, config), parse(TrainSettings, config)
-    data = options.data
-    speak = False if data.speak is None and data.train else data.speak
-    read_corpus = partial(_read_corpus, options, settings.seed)
-    if metrics := train(read_corpus, settings.model_copy(update={"speak": speak}), folder):
+    folder = run_folder(config, FILES, HydraConfig.get())
+    if metrics := train_into(folder, config, {}):
         Console().print(*result_tables(metrics))
         log.info("The model, report.html and the other results are in %s", folder.path)
 
 
-def _read_corpus(options: _Options, seed: int) -> Corpus:
+def train_into(
+    folder: RunFolder, config: DictConfig, in_memory: Mapping[str, Records]
+) -> dict[str, Any] | None:
+    """`in_memory` has any splits that are given as rows, not as files."""
+    options, settings = parse(_Options, config), parse(TrainSettings, config)
+    if options.data.speak is None and (options.data.train or "train" in in_memory):
+        speak: bool | None = False
+    else:
+        speak = options.data.speak
+    read_corpus = partial(_read_corpus, options, in_memory, settings.seed)
+    return pipeline.run(read_corpus, settings.model_copy(update={"speak": speak}), folder)
+
+
+def _read_corpus(options: _Options, in_memory: Mapping[str, Records], seed: int) -> Corpus:
     data = options.data
-    splits = data.read({"train": data.train, "dev": data.dev, "test": data.test}, options.channel)
-    if data.train is None:
+    paths = {"train": data.train, "dev": data.dev, "test": data.test}
+    splits = data.read({**paths, **in_memory}, options.channel)
+    if "train" not in splits:
         named = data.corpus(options.data_root)._asdict()
         splits = {split: sample(rows, data.limit) for split, rows in named.items()} | splits
     given = Corpus(splits["train"], splits.get("dev", []), splits.get("test", []))

@@ -4,7 +4,7 @@ defaults:
   - decoder: native
   - classifier: network
   - features: none
-  - loss: likelihood
+  - loss: class_mce
   - recipe: default
   - trainer: default
   - override hydra/job_logging: none
@@ -39,6 +39,20 @@ data:
 acoustic_model: facebook/wav2vec2-base-960h
 # For spelling out numbers, and for Whisper.
 language: en
+# A frozen sentence encoder: a Hugging Face name or a folder, or auto for one that suits the
+# language. null is faster and needs no download, but is less accurate, and finds no
+# request out of scope.
+embedding: auto
+# The label of any examples that fit no class. A request that is like them is rejected.
+out_of_scope_label: out_of_scope
+# Your own terms of D, as in scorers.mine._target_=my_module.MyScorer
+scorers: {}
+
+synthesis:
+  # The range of the signal-to-noise ratio of synthetic speech, in decibels.
+  snr: [15, 35]
+  # Whether dev and test are spoken by a voice that training has not heard.
+  held_out_voice: false
 
 lm:
   order: 3
@@ -60,10 +74,10 @@ hydra:
 
       Choices:
 
-        +experiment=atis|dstc2
+        +experiment=atis|atis_nbest|dstc2
         recipe=default|paper
         classifier=network|encoder|maxent
-        loss=likelihood|class_mce|paired_mce
+        loss=class_mce|paired_mce|likelihood
         decoder=native|torchaudio
         features=none|default|paper
         trainer=default|ddp|ddp_cpu|slurm

@@ -13,6 +13,7 @@ from torch.nn.functional import embedding_bag
 from suc_torch.compiled import compiled
 from suc_torch.devices import moved
 
+Indices = NDArray[np.int64]
 Starts = NDArray[np.int64]
 Items = NDArray[np.int32]
 Counts = NDArray[np.float32]

@@ -8,6 +8,7 @@ from pathlib import Path
 from suc_torch.data.columns import Columns
 from suc_torch.data.corpus import sample
 from suc_torch.data.manifest import BadRow, read_input
+from suc_torch.data.records import Records
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, raise_faults
 from suc_torch.progress import track
@@ -17,7 +18,7 @@ SPLIT_NAMES = ("train", "training", "dev", "val", "valid", "validation", "test",
 
 
 def read_labelled(
-    paths: Mapping[str, Path],
+    paths: Mapping[str, Path | Records],
     columns: Columns | None = None,
     limit: int | None = None,
     channel: int | None = None,
@@ -34,7 +35,12 @@ def read_labelled(
         utterances = [entry for entry in entries if isinstance(entry, Utterance)]
         if utterances and all(utterance.label is None for utterance in utterances):
             faults.append(InputError(_no_labels(path)))
-        elif path.is_dir() and utterances and _are_splits({each.label for each in utterances}):
+        elif (
+            isinstance(path, Path)
+            and path.is_dir()
+            and utterances
+            and _are_splits({each.label for each in utterances})
+        ):
             advice = "its sub-folders are splits; name each, as data.train=, data.dev=, data.test="
             faults.append(InputError(f"{path}: {advice}"))
         else:
@@ -81,7 +87,7 @@ def _are_splits(labels: set[str | None]) -> bool:
     return all((label or "").lower() in SPLIT_NAMES for label in labels)
 
 
-def _no_labels(path: Path) -> str:
-    if path.is_dir():
+def _no_labels(path: Path | Records) -> str:
+    if isinstance(path, Path) and path.is_dir():
         return f"{path}: to label the recordings, put those of each class in a sub-folder"
     return f"{path}: no row has a label; call that column 'label', or set data.columns.label=..."

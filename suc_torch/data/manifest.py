@@ -13,7 +13,8 @@ from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.audio import AUDIO_SUFFIXES, Audio
 from suc_torch.data.columns import SOURCE_FIELDS, Columns, Row
 from suc_torch.data.emissions import Emissions
-from suc_torch.data.tables import read_rows
+from suc_torch.data.records import Records
+from suc_torch.data.tables import Rows, read_rows
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, located
 
@@ -31,7 +32,10 @@ class BadRow(NamedTuple):
 
 
 def read_input(
-    path: Path, columns: Columns | None = None, channel: int | None = None, unique_ids: bool = False
+    path: Path | Records,
+    columns: Columns | None = None,
+    channel: int | None = None,
+    unique_ids: bool = False,
 ) -> list[Utterance | BadRow]:
     """Read a manifest, a recording, or a folder of recordings. No recording is opened yet.
 
@@ -39,16 +43,19 @@ def read_input(
         channel: For recordings that name none.
         unique_ids: Whether a row that repeats an `id` is a bad one.
     """
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
-    path = next((path / name for name in FOLDER_MANIFESTS if (path / name).is_file()), path)
     entries: Sequence[Utterance | BadRow]
-    if path.is_dir():
+    if isinstance(path, Records):
+        entries = _parse_rows(path.read_rows(columns or {}), str(path), Path(), unique_ids)
+    elif not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    elif manifests := [path / name for name in FOLDER_MANIFESTS if (path / name).is_file()]:
+        return read_input(manifests[0], columns, channel, unique_ids)
+    elif path.is_dir():
         entries = _read_folder(path)
     elif path.suffix.lower() in AUDIO_SUFFIXES:
         entries = [Utterance(id=str(path), audio=Audio(path))]
     else:
-        entries = _read_manifest(path, columns or {}, unique_ids)
+        entries = _parse_rows(read_rows(path, columns or {}), str(path), path.parent, unique_ids)
     return [
         replace(each, audio=replace(each.audio, channel=channel))
         if isinstance(each, Utterance) and each.audio and each.audio.channel is None
@@ -106,11 +113,11 @@ def _read_folder(folder: Path) -> list[Utterance]:
     return utterances
 
 
-def _read_manifest(path: Path, columns: Columns, unique_ids: bool) -> list[Utterance | BadRow]:
-    alphabet = cache(lambda: Alphabet.from_file(path.with_name("tokens.txt")))
+def _parse_rows(rows: Rows, path: str, folder: Path, unique_ids: bool) -> list[Utterance | BadRow]:
+    alphabet = cache(lambda: Alphabet.from_file(folder / "tokens.txt"))
     entries: list[Utterance | BadRow] = []
     first_rows: dict[str, int] = {}
-    for number, row in read_rows(path, columns):
+    for number, row in rows:
         origin, name = f"{path}, row {number}", str(len(entries) + 1)
         try:
             with located(origin):
@@ -119,7 +126,7 @@ def _read_manifest(path: Path, columns: Columns, unique_ids: bool) -> list[Utter
                 name = fields.parse_text(row.get("id", _audio_name(row) or name), "id")
                 if unique_ids and "id" in row and first_rows.setdefault(name, number) != number:
                     raise InputError(f"row {first_rows[name]} has the same id, {name}")
-                entries.append(_parse_row(row, name, origin, path.parent, alphabet))
+                entries.append(_parse_row(row, name, origin, folder, alphabet))
         except InputError as error:
             entries.append(BadRow(name, error))
     if not entries:
@@ -128,7 +135,7 @@ def _read_manifest(path: Path, columns: Columns, unique_ids: bool) -> list[Utter
 
 
 def _audio_name(row: Row) -> str | None:
-    if "audio" not in row:
+    if not isinstance(row.get("audio"), str):
         return None
     return f"{row['audio']}@{row['offset']}" if "offset" in row else str(row["audio"])
 
@@ -143,6 +150,8 @@ def _parse_row(
         parsed["nbest"] = fields.parse_nbest(row["nbest"])
     elif "emissions" in row:
         parsed["emissions"] = Emissions(_path(row, "emissions", folder), alphabet(), key=name)
+    elif isinstance(row.get("audio"), Audio):
+        parsed["audio"] = row["audio"]
     elif "audio" in row:
         parsed["audio"] = Audio(
             _path(row, "audio", folder),

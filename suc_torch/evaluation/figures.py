@@ -45,22 +45,19 @@ def confusion_matrix(evaluation: Evaluation, title: str) -> Figure:
 def learning_curves(metrics: Mapping[str, Any]) -> Figure:
     """The paper's Figures 3 and 4: CER and WER by outer and inner iteration."""
     rows, best = metrics["iterations"], metrics["best_iteration"]
-    splits = ("dev", "test")
-    rates = [rate for rate in ("cer", "wer") if any(rows[0][s][rate] is not None for s in splits)]
+    rates = ["cer"] + ["wer"] * (rows[0]["dev"]["wer"] is not None)
     figure = Figure(figsize=(9, 3.2), layout="constrained")
     for axes, rate in zip(figure.subplots(1, len(rates), squeeze=False)[0], rates, strict=True):
-        for split in splits:
-            if (values := [row[split][rate] for row in rows])[0] is not None:
-                (line,) = axes.plot(values, marker=".", label=split)
-                axes.scatter(
-                    best, values[best], 120, facecolors="none", edgecolors=line.get_color()
-                )
+        values = np.array([row["dev"][rate] for row in rows], float)
+        (line,) = axes.plot(values, marker=".")
+        axes.scatter(best, values[best], 120, facecolors="none", edgecolors=line.get_color())
         for row in rows:
             if row["inner"] == 1:
                 axes.axvline(row["iteration"] - 0.5, color="grey", linestyle=":", linewidth=0.8)
-        axes.set(xlabel="Inner iterations", ylabel=f"{rate.upper()} %", title=metrics.get("note"))
+        axes.set(
+            xlabel="Inner iterations", ylabel=f"Dev {rate.upper()} %", title=metrics.get("note")
+        )
         axes.locator_params("x", integer=True)
-        axes.legend()
     return figure
 
 

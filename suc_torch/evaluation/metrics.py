@@ -10,6 +10,7 @@ import numpy as np
 from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.word_errors import percent, word_error_rates
 from suc_torch.model.model import Model, Prediction
+from suc_torch.sharing import shared
 
 SYNTHETIC_SPEECH = "synthetic speech"
 CALIBRATION_BINS = 10
@@ -69,7 +70,9 @@ class Evaluation(NamedTuple):
 
     def rejecting_below(self, threshold: float) -> "Evaluation":
         predictions = [
-            replace(each, rejected=each.rejected or each.confidence < threshold)
+            each
+            if each.rejected or each.confidence >= threshold
+            else replace(each, rejected=True, reason="low_confidence")
             for each in self.predictions
         ]
         return self._replace(predictions=predictions)
@@ -83,11 +86,14 @@ class Evaluation(NamedTuple):
         ]
 
 
-def evaluate(model: Model, utterances: Sequence[Utterance]) -> Evaluation:
-    """Decode with the model's current LM and classify, exactly as prediction does."""
-    recognised = model.recogniser(utterances)
+def evaluate(
+    model: Model, utterances: Sequence[Utterance], recognised: Sequence[Utterance] | None = None
+) -> Evaluation:
+    """Classify exactly as prediction does. `recognised` saves decoding them, if that is done."""
+    if recognised is None:
+        recognised = shared(model.recogniser, utterances)
     rates = word_error_rates(utterances, [each.nbest or [] for each in recognised], model.normalise)
-    return Evaluation(utterances, model.predict_all(recognised), *rates)
+    return Evaluation(utterances, shared(model.predict_all, recognised), *rates)
 
 
 def calibration_error(confidences: Sequence[float], wrong: Sequence[bool]) -> float | None:

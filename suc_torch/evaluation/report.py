@@ -8,7 +8,7 @@ from typing import Any
 from suc_torch.evaluation import figures
 from suc_torch.evaluation.metrics import Evaluation
 from suc_torch.evaluation.page import write_page
-from suc_torch.evaluation.tables import SYSTEMS
+from suc_torch.evaluation.summary import STAGES, SYSTEMS
 from suc_torch.evaluation.word_errors import percent
 from suc_torch.model.model import Model
 
@@ -34,6 +34,7 @@ def write_report(
         metrics=metrics,
         split=split,
         systems=SYSTEMS,
+        stages=STAGES,
         classes=_classes(shown),
         errors=_worst_errors(model, shown),
         **more,

@@ -9,8 +9,8 @@ from rapidfuzz.distance import Levenshtein
 
 from suc_torch.data.utterance import NBest, Utterance, or_silence
 from suc_torch.evaluation.significance import bootstrap_p_value
-from suc_torch.model.ragged import Ragged
 from suc_torch.model.rescorer import Rescorer, hypotheses_of
+from suc_torch.nbest.ragged import Ragged
 
 Normalise = Callable[[str], str]
 Errors = NDArray[np.float64]

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from suc_torch.compiled import compiled
 from suc_torch.data.bags import Bags, Items, Starts, TensorBags
-from suc_torch.data.sentences import Sentences
 from suc_torch.lm import arpa, kneser_ney
 from suc_torch.lm.table import NgramTable
 from suc_torch.lm.trie import ABSENT, Indices, NgramTrie
@@ -94,11 +93,6 @@ class NgramLM(nn.Module):
             raise TypeError("score takes a list of sentences")
         (ngrams, contexts), (log_probs, backoffs) = self.count(sentences), self.arrays()
         return ngrams.sum(log_probs) + contexts.sum(backoffs)
-
-    def unknown_letters(self, sentences: Sequence[str]) -> Indices:
-        """How many letters of each sentence are in words that the vocabulary lacks."""
-        known, words = self.trie.word_ids, Sentences.of(sentences).words
-        return words.sum([0 if word in known else len(word) for word in words.distinct])
 
     @torch.no_grad()
     def clamp_(self) -> None:

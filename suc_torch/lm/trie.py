@@ -5,15 +5,13 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from suc_torch.compiled import compiled, hot
+from suc_torch.data.bags import Indices
 from suc_torch.data.sentences import Sentences
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 ROOT, ABSENT = 0, -1
-
-Indices = NDArray[np.int64]
 
 
 class Matches(NamedTuple):
@@ -89,6 +87,11 @@ class NgramTrie:
         keys = parents * len(self.vocabulary) + words
         nodes = np.searchsorted(self.keys, keys).clip(max=len(self) - 1)
         return np.where((self.keys[nodes] == keys) & (parents != ABSENT), nodes, ABSENT)
+
+    def unknown_letters(self, sentences: Sequence[str]) -> Indices:
+        """How many letters of each sentence are in words that the vocabulary lacks."""
+        known, words = self.word_ids, Sentences.of(sentences).words
+        return words.sum([0 if word in known else len(word) for word in words.distinct])
 
     def match(self, sentences: Sequence[str]) -> Matches:
         """Find every listed n-gram in the sentences. Unlisted words count as `<unk>`."""

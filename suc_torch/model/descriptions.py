@@ -1,36 +1,35 @@
 """Each kind of model, taken apart into JSON values and tensors, and put together again."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any, Literal, Self
 
+import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import BaseModel
 from torch import Tensor
 
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.recogniser import DecoderSettings, Recogniser
-from suc_torch.classifiers.base import Classifier
-from suc_torch.classifiers.encoder import EncoderClassifier
-from suc_torch.classifiers.linear import LinearClassifier
-from suc_torch.classifiers.maxent import MaxEntClassifier
-from suc_torch.classifiers.network import NgramNetwork
-from suc_torch.data.bags import Bags
 from suc_torch.data.text import Normaliser
+from suc_torch.lm.embedder import SentenceEmbedder
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.trie import NgramTrie
-from suc_torch.lm.whole_sentence.features import SentenceFeatures
-from suc_torch.model.discriminant import DecisionRule, Discriminant
-from suc_torch.model.experts import AcousticExpert, ListExpert, ListFeatures
-from suc_torch.model.fusion import Fusion
+from suc_torch.lm.whole_sentence.features import SentenceFeatures, user_functions
+from suc_torch.model.calibration import Calibration
+from suc_torch.model.decision import DecisionRule
+from suc_torch.model.discriminant import Discriminant
 from suc_torch.model.model import Model
 from suc_torch.model.rescorer import Rescorer, TunedScores
-from suc_torch.model.scores import ScoreReader
+from suc_torch.model.scope import Scope
+from suc_torch.nbest.scores import ScoreReader
+from suc_torch.scorers.catalogue import BUILT_IN, scorer_class, type_name
+from suc_torch.scorers.text_features import TextFeatures
 
-CLASSIFIERS: dict[str, type[Classifier]] = {
-    "maxent": MaxEntClassifier,
-    "network": NgramNetwork,
-    "encoder": EncoderClassifier,
+SHARED_NAMES: dict[type, str] = {
+    NgramTrie: "trie",
+    SentenceFeatures: "sentence_features",
+    SentenceEmbedder: "embedder",
 }
 
 Tensors = dict[str, Tensor]
@@ -40,6 +39,10 @@ class _Description(BaseModel):
     normaliser: Normaliser
     features: dict[str, Any]
     feature_revisions: dict[str, str]
+
+    def user_code(self) -> list[str]:
+        """What loading would import and run."""
+        return user_functions(self.features)
 
     def _sentence_features(self) -> SentenceFeatures:
         return SentenceFeatures(self.features, self.normaliser.language, self.feature_revisions)
@@ -65,12 +68,21 @@ class RescorerDescription(_Description):
         return description, model.state_dict() | _as_tensors(arrays)
 
     def build(self, tensors: Tensors) -> Rescorer:
-        lm = _empty_lm(self.lm_vocabulary, tensors) if self.lm_vocabulary else None
+        lm = NgramLM(_trie(self.lm_vocabulary, tensors)) if self.lm_vocabulary else None
         model = Rescorer(self.normaliser, self._sentence_features(), lm, self.tuned_scores)
         if model.names != self.names:
             raise ValueError("its features do not match their weights")
         model.load_state_dict(tensors)
         return model
+
+
+class ScorerDescription(BaseModel):
+    """`shared` has the arguments that are not JSON, as the names that they are saved under."""
+
+    type: str
+    arguments: dict[str, Any]
+    shared: dict[str, str]
+    weights: list[float]
 
 
 class ClassifierDescription(_Description):
@@ -83,20 +95,31 @@ class ClassifierDescription(_Description):
     score_reader: ScoreReader
     decision_rule: DecisionRule
     hypotheses: int | None
+    out_of_scope_label: str | None
     threshold: float
-    classifier_kind: str
-    classifier: dict[str, Any]
+    scorers: dict[str, ScorerDescription]
     lm_vocabulary: list[str]
-    list_features: ListFeatures | None
+    embedder: dict[str, Any] | None
+    text_features: dict[str, TextFeatures]
 
     @classmethod
     def of(cls, model: Model) -> tuple[Self, Tensors]:
         discriminant, recogniser = model.discriminant, model.recogniser
-        kinds = {kind: name for name, kind in CLASSIFIERS.items()}
+        shared: dict[str, Any] = {}
+        scorers = {}
+        for name, scorer in discriminant.by_name.items():
+            names = {key: _share(value, shared) for key, value in scorer.arguments.items()}
+            scorers[name] = ScorerDescription(
+                type=type_name(type(scorer)),
+                arguments={key: scorer.arguments[key] for key in names if names[key] is None},
+                shared={key: each for key, each in names.items() if each},
+                weights=discriminant.weights[name].tolist(),
+            )
+        features = shared.get("sentence_features", SentenceFeatures({}))
         description = cls(
             normaliser=model.normalise,
-            features=discriminant.features.choices,
-            feature_revisions=discriminant.features.revisions,
+            features=features.choices,
+            feature_revisions=features.revisions,
             labels=model.labels,
             acoustic_model=recogniser.acoustic_model.name,
             acoustic_revision=recogniser.acoustic_model.pinned_revision,
@@ -105,60 +128,79 @@ class ClassifierDescription(_Description):
             score_reader=model.score_reader,
             decision_rule=model.decision_rule,
             hypotheses=model.hypotheses,
+            out_of_scope_label=model.out_of_scope_label,
             threshold=model.threshold,
-            classifier_kind=kinds[type(discriminant.classifier)],
-            classifier=discriminant.classifier.describe(),
-            lm_vocabulary=discriminant.lm.vocabulary,
-            list_features=model.list_expert.features if model.list_expert else None,
+            scorers=scorers,
+            lm_vocabulary=recogniser.lm.vocabulary,
+            embedder=shared["embedder"].describe() if "embedder" in shared else None,
+            text_features={k: v for k, v in shared.items() if isinstance(v, TextFeatures)},
         )
-        arrays = {f"fusion.{name}": array for name, array in vars(model.fusion).items()}
-        arrays["lm.keys"] = discriminant.lm.trie.longer_keys
-        if model.list_expert:
-            weights = model.list_expert.classifier.weights._asdict()
-            arrays |= {f"list_expert.{name}": array for name, array in weights.items()}
-        if model.acoustic_expert:
-            arrays["acoustic_expert"] = model.acoustic_expert.weights
-        return description, discriminant.state_dict() | _as_tensors(arrays)
+        arrays = {"lm.keys": recogniser.lm.trie.longer_keys}
+        for name, part in (("calibration", model.calibration), ("scope", model.scope)):
+            arrays |= {
+                f"{name}.{key}": value for key, value in (vars(part) if part else {}).items()
+            }
+        return description, discriminant.scorers.state_dict(prefix="scorers.") | _as_tensors(arrays)
+
+    def user_code(self) -> list[str]:
+        types = (each.type for each in self.scorers.values())
+        return super().user_code() + [name for name in types if name not in BUILT_IN]
 
     def build(self, tensors: Tensors) -> Model:
-        def take(name: str) -> Any:
-            return tensors.pop(name).numpy()
+        def arrays_of(name: str, kind: Any) -> list[Any]:
+            return [tensors.pop(f"{name}.{each.name}").numpy()[()] for each in fields(kind)]
 
-        lm = _empty_lm(self.lm_vocabulary, tensors)
+        shared: dict[str, Any] = self.text_features | {
+            "trie": _trie(self.lm_vocabulary, tensors),
+            "sentence_features": self._sentence_features(),
+            "embedder": self.embedder and SentenceEmbedder(**self.embedder),
+        }
+        scorers = {
+            name: scorer_class(each.type)(
+                **each.arguments, **{k: shared[v] for k, v in each.shared.items()}
+            )
+            for name, each in self.scorers.items()
+        }
+        discriminant = Discriminant(scorers, {k: each.weights for k, each in self.scorers.items()})
         acoustic_model = AcousticModel.saved(
             self.acoustic_model,
             self.acoustic_revision,
             self.normaliser.language,
             self.acoustic_adapts,
         )
-        classifier = CLASSIFIERS[self.classifier_kind](**self.classifier)
-        list_expert = None
-        if self.list_features:
-            weights = Bags(*(take(f"list_expert.{name}") for name in Bags._fields))
-            weights.check(len(self.list_features), len(self.labels))
-            list_expert = ListExpert(
-                self.list_features, LinearClassifier(weights, len(self.labels))
-            )
         model = Model(
             self.labels,
             self.normaliser,
-            Recogniser(acoustic_model, lm, self.decoder),
-            Discriminant(lm, classifier, tensors["weights"], self._sentence_features()),
+            Recogniser(acoustic_model, discriminant.language_model.lm, self.decoder),
+            discriminant,
             self.score_reader,
             self.decision_rule,
             self.hypotheses,
-            list_expert,
-            AcousticExpert(take("acoustic_expert")) if "acoustic_expert" in tensors else None,
-            Fusion(*(take(f"fusion.{name}") for name in Fusion.__dataclass_fields__)),
+            self.out_of_scope_label,
+            Calibration(*arrays_of("calibration", Calibration)),
+            Scope(*arrays_of("scope", Scope)) if "scope.examples" in tensors else None,
             self.threshold,
         )
-        model.discriminant.load_state_dict(tensors)
+        discriminant.scorers.load_state_dict(
+            {k.removeprefix("scorers."): v for k, v in tensors.items()}
+        )
         return model
 
 
-def _as_tensors(arrays: Mapping[str, NDArray[Any]]) -> Tensors:
-    return {name: torch.tensor(array).contiguous() for name, array in arrays.items()}
+def _share(value: Any, shared: dict[str, Any]) -> str | None:
+    """The name under which a scorer's argument is saved once for all; None if it is plain JSON."""
+    if isinstance(value, TextFeatures):
+        known = (name for name, each in shared.items() if each is value)
+        name = next(known, f"text_features_{len(shared)}")
+    elif (name := SHARED_NAMES.get(type(value), "")) == "":
+        return None
+    shared[name] = value
+    return name
 
 
-def _empty_lm(vocabulary: list[str], tensors: Tensors) -> NgramLM:
-    return NgramLM(NgramTrie(vocabulary, tensors.pop("lm.keys").numpy()))
+def _as_tensors(arrays: Mapping[str, Any]) -> Tensors:
+    return {name: torch.tensor(np.asarray(array)).contiguous() for name, array in arrays.items()}
+
+
+def _trie(vocabulary: list[str], tensors: Tensors) -> NgramTrie:
+    return NgramTrie(vocabulary, tensors.pop("lm.keys").numpy())

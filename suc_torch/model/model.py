@@ -1,28 +1,50 @@
 """A trained model, as programs use it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from suc_torch.asr.recogniser import Recogniser
+from suc_torch.data.bags import Indices
 from suc_torch.data.requests import make_request
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Hypothesis, Utterance
-from suc_torch.model.discriminant import DecisionRule, Discriminant, class_scores
-from suc_torch.model.experts import AcousticExpert, ListExpert
-from suc_torch.model.fusion import Fusion, Opinions
-from suc_torch.model.lists import CleanList, CleanLists, clean
-from suc_torch.model.scores import ScoreReader
+from suc_torch.lm.whole_sentence.features import SentenceFeatures
+from suc_torch.model.calibration import Calibration
+from suc_torch.model.decision import DecisionRule, class_scores
+from suc_torch.model.discriminant import Discriminant
+from suc_torch.model.scope import Scope
+from suc_torch.nbest.batch import Corrections
+from suc_torch.nbest.lists import NBestList, NBestLists, prepare_list
+from suc_torch.nbest.scores import ScoreReader
+from suc_torch.pretrained import Checkpoint
 from suc_torch.progress import in_chunks
+from suc_torch.scorers.embedding import EmbeddingClassifier
 
 ALTERNATIVES = 4
 LISTS_AT_ONCE = 2048
-HYPOTHESES_IN_A_BATCH = 1024
+
+Reason = Literal["no_speech", "out_of_scope", "low_confidence"]
+
+
+class ClassScores(NamedTuple):
+    """Of U lists and M classes.
+
+    Attributes:
+        scores: (U, M) D, reduced over the hypotheses by the decision rule.
+        winners: (U, M) The hypothesis with the highest D for each class.
+        has_sound: (U,) 1 where the sound had a say.
+    """
+
+    scores: NDArray[np.float32]
+    winners: Indices
+    has_sound: Indices
 
 
 class Alternative(NamedTuple):
@@ -36,8 +58,8 @@ class Prediction:
 
     Attributes:
         confidence: The probability of `label`, from 0 to 1.
-        rejected: Whether the utterance should not be routed: no speech was heard, or the
-            confidence is below the model's threshold.
+        rejected: Whether the utterance should not be routed.
+        reason: Why not; None if it should.
         text: The hypothesis with the highest D for that class.
         alternatives: The next likeliest classes, best first.
     """
@@ -45,6 +67,7 @@ class Prediction:
     label: str
     confidence: float
     rejected: bool
+    reason: Reason | None
     text: str
     alternatives: tuple[Alternative, ...]
 
@@ -58,6 +81,7 @@ class Model:
 
     Attributes:
         hypotheses: How many of each list are classified; None for all.
+        out_of_scope_label: The class whose examples fit no other, if training had one.
         threshold: Predictions with a lower confidence are rejected.
     """
 
@@ -68,26 +92,43 @@ class Model:
     score_reader: ScoreReader
     decision_rule: DecisionRule
     hypotheses: int | None = None
-    list_expert: ListExpert | None = None
-    acoustic_expert: AcousticExpert | None = None
-    fusion: Fusion = field(default_factory=Fusion.prior)
+    out_of_scope_label: str | None = None
+    calibration: Calibration = field(default_factory=Calibration)
+    scope: Scope | None = None
     threshold: float = 0.0
 
     def require_precision(self, precision: float) -> tuple[float, float]:
         """Reject as few predictions as will make this share of the others right.
 
-        That is judged on the rows that training held out.
+        That must be shown, with 95% certainty, on the rows that training held out.
 
         Returns:
             The new `threshold`, and its coverage: the share of those rows that it accepts.
+
+        Raises:
+            InputError: They cannot show it. The message says what precision they can.
         """
-        self.threshold, coverage = self.fusion.threshold(precision)
+        self.threshold, coverage = self.calibration.threshold(precision)
         return self.threshold, coverage
 
     def to(self, device: str | torch.device) -> Self:
-        self.discriminant.to(device).features.to(device)
+        self.discriminant.to(device)
         self.recogniser.acoustic_model.to(device)
+        for scorer in self.discriminant.by_name.values():
+            for argument in scorer.arguments.values():
+                if isinstance(argument, Checkpoint | SentenceFeatures):
+                    argument.to(device)
         return self
+
+    def with_discriminant(self, discriminant: Discriminant) -> Self:
+        """The recogniser then decodes with that one's LM."""
+        recogniser = self.recogniser.with_lm(discriminant.language_model.lm)
+        return replace(self, discriminant=discriminant, recogniser=recogniser)
+
+    @property
+    def embedding(self) -> EmbeddingClassifier | None:
+        scorer = self.discriminant.by_name.get("embedding")
+        return scorer if isinstance(scorer, EmbeddingClassifier) else None
 
     def predict(
         self,
@@ -118,44 +159,69 @@ class Model:
         """Classify many utterances, which is faster than one at a time."""
         predictions = []
         for chunk in in_chunks(utterances, LISTS_AT_ONCE, "Classifying"):
-            lists = self.clean(self.recogniser(chunk))
-            predictions += self.decide(lists, self.opinions(lists))
+            lists = self.prepare_lists(self.recogniser(chunk))
+            predictions += self.decide(lists, self.class_scores(lists))
         return predictions
 
-    def clean(self, recognised: Sequence[Utterance]) -> list[CleanList]:
-        read_scores = partial(self.score_reader, decoder=self.recogniser.settings)
-        return [clean(each, self.normalise, read_scores, self.hypotheses) for each in recognised]
+    def prepare_lists(self, recognised: Sequence[Utterance]) -> NBestLists:
+        read = partial(self.score_reader, decoder=self.recogniser.settings.text_score)
+        return NBestLists(
+            prepare_list(each, self.normalise, read, self.hypotheses) for each in recognised
+        )
 
     @torch.inference_mode()
-    def opinions(self, lists: Sequence[CleanList]) -> Opinions:
-        scores, has_audio, winners = Opinions.zeros(len(lists), len(self.labels))
+    def class_scores(
+        self, lists: Sequence[NBestList], corrections: Corrections | None = None
+    ) -> ClassScores:
+        scores = np.zeros((len(lists), len(self.labels)), np.float32)
+        winners = np.zeros(scores.shape, np.int64)
         if not lists:
-            return Opinions(scores, has_audio, winners)
-        lists = CleanLists.of(lists)
-        encoded = self.discriminant.encode(lists)
-        for group in encoded.groups_of_like_size(HYPOTHESES_IN_A_BATCH):
+            return ClassScores(scores, winners, np.zeros(0, np.int64))
+        encoded = self.discriminant.encode(lists, corrections)
+        for group in encoded.groups_of_like_size():
             discriminants = self.discriminant(encoded.batch(group).to(self.discriminant.device))
-            joint = class_scores(discriminants, self.decision_rule).log_softmax(dim=-1)
-            scores[group, :, 0] = joint.numpy(force=True)
+            scores[group] = class_scores(discriminants, self.decision_rule).numpy(force=True)
             winners[group] = discriminants.max(dim=1).indices.numpy(force=True)
-        for source, expert in enumerate((self.list_expert, self.acoustic_expert), 1):
-            if expert:
-                scores[..., source] = expert(lists)
-        has_audio[:] = scores[..., 2].any(axis=1)
-        return Opinions(scores, has_audio, winners)
+        return ClassScores(scores, winners, encoded.has_sound)
 
-    def decide(self, lists: Sequence[CleanList], opinions: Opinions) -> list[Prediction]:
-        probabilities = self.fusion(opinions)
+    def decide(self, lists: NBestLists, scored: ClassScores) -> list[Prediction]:
+        probabilities = self.calibration.probabilities(scored.scores, scored.has_sound)
         rankings = np.argsort(-probabilities, axis=1, kind="stable")[:, : 1 + ALTERNATIVES]
         rows = np.arange(len(lists))
         confidences = probabilities[rows[:, None], rankings]
-        winners = opinions.winners[rows, rankings[:, 0]]
+        winners = scored.winners[rows, rankings[:, 0]]
+        is_strange = self._are_strange(lists, rankings[:, 0], confidences[:, 0])
+        columns = (winners, rankings, confidences, scored.has_sound, is_strange)
         predictions = []
-        columns = (winners, rankings, confidences, opinions.has_audio)
-        for each, winner, ranking, row, has_audio in zip(
+        for nbest, winner, ranking, row, has_sound, strange in zip(
             lists, *(column.tolist() for column in columns), strict=True
         ):
             best, *others = map(Alternative, map(self.labels.__getitem__, ranking), row)
-            rejected = each.is_silent(winner, has_audio) or best.confidence < self.threshold
-            predictions.append(Prediction(*best, rejected, each.originals[winner], tuple(others)))
+            reason: Reason | None = None
+            # The LM can make words of silence, or turn down words that the sound's scorer knows.
+            if nbest.has_speech is False or not (
+                nbest.texts[winner] or (has_sound and nbest.has_speech)
+            ):
+                reason = "no_speech"
+            elif strange or best.label == self.out_of_scope_label:
+                reason = "out_of_scope"
+            elif best.confidence < self.threshold:
+                reason = "low_confidence"
+            text = nbest.originals[winner]
+            predictions.append(Prediction(*best, reason is not None, reason, text, tuple(others)))
         return predictions
+
+    def _are_strange(
+        self, lists: NBestLists, labels: Indices, confidences: NDArray[np.float64]
+    ) -> NDArray[np.bool_]:
+        """Whether each is unlike the examples of the class that it was given."""
+        if not (self.scope and self.embedding and lists):
+            return np.zeros(len(lists), bool)
+        familiarity = self.scope.familiarity(self.embedding.vectors(lists), labels, confidences)
+        is_strange = familiarity < self.scope.threshold
+        if (sound := self.discriminant.sound) and is_strange.any():
+            # Its words may be nonsense, as in a language that the recogniser lacks.
+            rows = np.flatnonzero(is_strange)
+            scores = sound.scores([lists[row] for row in rows])
+            is_strange[rows] = scores[np.arange(len(rows)), labels[rows]] <= 0
+        return is_strange

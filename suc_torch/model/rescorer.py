@@ -19,8 +19,8 @@ from suc_torch.errors import InputError
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.trie import Indices
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
-from suc_torch.model.ragged import Ragged
-from suc_torch.model.scores import ScoreReader, relative_scores
+from suc_torch.nbest.ragged import Ragged
+from suc_torch.nbest.scores import ScoreReader, relative_scores
 
 RECOGNISER_TERMS: Sequence[str] = ("score", "am_score", "lm_score", "words")
 RECOGNISER, NGRAM = "recogniser", "ngram"

@@ -12,7 +12,6 @@ from safetensors.torch import save as serialise_tensors
 from suc_torch.errors import InputError, first_line
 from suc_torch.files import read_text, replacing, write_text
 from suc_torch.lm.ngram import NgramLM
-from suc_torch.lm.whole_sentence.features import user_functions
 from suc_torch.model.descriptions import ClassifierDescription, RescorerDescription
 from suc_torch.model.migrations import from_format_1
 from suc_torch.model.model import Model
@@ -49,7 +48,7 @@ def load(
     Pretrained networks, such as the acoustic model, are loaded when they are first needed.
 
     Args:
-        trust_code: Whether to import and call the user's functions that it names as features.
+        trust_code: Whether to import and call the user's features and scorers that it names.
     """
     folder = Path(model_dir)
     if (folder / "model" / DESCRIPTION).is_file():
@@ -76,9 +75,8 @@ def _read(folder: Path, trust_code: bool) -> Model | Rescorer:
     if fields["format_version"] == 1:
         fields, tensors = from_format_1(fields, tensors)
     description = KINDS[fields["kind"]](**fields)
-    if (functions := user_functions(description.features)) and not trust_code:
+    if (code := description.user_code()) and not trust_code:
         raise InputError(
-            f"{folder}: the model's features would run {', '.join(functions)}; "
-            "if you trust it, add trust_code=true"
+            f"{folder}: the model would run {', '.join(code)}; if you trust it, add trust_code=true"
         )
     return description.build(tensors)

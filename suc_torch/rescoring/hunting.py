@@ -9,8 +9,8 @@ from scipy.stats import false_discovery_control
 
 from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.significance import bootstrap_p_value
-from suc_torch.model.ragged import Ragged
-from suc_torch.rescoring.lists import Floats
+from suc_torch.nbest.ragged import Ragged
+from suc_torch.rescoring.tuning_lists import Floats
 
 EXAMPLES = 3
 # Enough for p-values of two digits, after the correction for a few hundred features.

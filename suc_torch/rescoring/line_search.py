@@ -9,8 +9,8 @@ import numpy as np
 
 from suc_torch.compiled import compiled, hot
 from suc_torch.lm.trie import Indices
-from suc_torch.rescoring.lists import Floats
 from suc_torch.rescoring.objectives import RankObjective
+from suc_torch.rescoring.tuning_lists import Floats
 
 # Swaps closer together than this are one swap, told apart only by rounding.
 NARROWEST = 1e-7

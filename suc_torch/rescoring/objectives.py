@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from suc_torch.errors import InputError
-from suc_torch.rescoring.lists import Floats, TuningLists
+from suc_torch.rescoring.tuning_lists import Floats, TuningLists
 
 # Ranks past these would weigh less than 1% of the first.
 RANK_WEIGHTS = np.geomspace(1, 1 / 64, 4)

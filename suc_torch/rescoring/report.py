@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from rich.table import Table
 
 from suc_torch.evaluation.page import write_page
-from suc_torch.evaluation.tables import new_table, number
+from suc_torch.evaluation.summary import new_table, number
 from suc_torch.lm.whole_sentence.counts import TENSES, pair_name
 
 SPLITS = {

@@ -17,14 +17,14 @@ from suc_torch.files import write_json_lines
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.model.rescorer import Measured, Rescorer, TunedScores, hypotheses_of
 from suc_torch.model.storage import save
+from suc_torch.pipeline import contents
+from suc_torch.pipeline.folder import RunFolder
 from suc_torch.rescoring.hunting import hunt
-from suc_torch.rescoring.lists import Floats
 from suc_torch.rescoring.report import write_report
 from suc_torch.rescoring.settings import RescoreSettings
 from suc_torch.rescoring.transcripts import TranscriptLM
 from suc_torch.rescoring.tuning import Tuned, tune
-from suc_torch.training import contents
-from suc_torch.training.folder import RunFolder
+from suc_torch.rescoring.tuning_lists import Floats
 
 log = logging.getLogger(__name__)
 

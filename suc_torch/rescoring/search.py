@@ -9,13 +9,13 @@ import torch
 from scipy.optimize import minimize
 
 from suc_torch.rescoring.line_search import NARROWEST, line_search
-from suc_torch.rescoring.lists import Floats, TuningLists
 from suc_torch.rescoring.objectives import (
     Objective,
     RankObjective,
     SmoothObjective,
     expected_errors,
 )
+from suc_torch.rescoring.tuning_lists import Floats, TuningLists
 
 MAX_CYCLES = 30
 MAX_LBFGS_STEPS = 50

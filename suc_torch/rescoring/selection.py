@@ -9,9 +9,9 @@ import numpy as np
 from suc_torch.lm.trie import Indices
 from suc_torch.model.rescorer import RECOGNISER
 from suc_torch.progress import track
-from suc_torch.rescoring.lists import Floats, TuningLists
 from suc_torch.rescoring.objectives import Objective
 from suc_torch.rescoring.search import search
+from suc_torch.rescoring.tuning_lists import Floats, TuningLists
 
 # The first is used while the features are chosen. Of equals, the strongest stays.
 PENALTIES = (1.0, 0.1, 10.0, 100.0)

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import PositiveInt, field_validator
 
 from suc_torch.files import UserPath
+from suc_torch.pipeline.settings import LanguageModelSettings, Section, Seed
 from suc_torch.rescoring.objectives import OBJECTIVES
-from suc_torch.training.settings import LanguageModelSettings, Section, Seed
 
 
 class OptionalLanguageModel(LanguageModelSettings):

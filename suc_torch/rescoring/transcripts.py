@@ -8,7 +8,7 @@ import numpy as np
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.trie import Indices
 from suc_torch.model.rescorer import Measured
-from suc_torch.rescoring.lists import Floats
+from suc_torch.rescoring.tuning_lists import Floats
 from suc_torch.training.folds import held_out_lms
 
 

@@ -11,12 +11,12 @@ from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.word_errors import RescoringJudge
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.model.rescorer import NGRAM, Measured, Rescorer
-from suc_torch.rescoring.lists import Floats, TuningLists
 from suc_torch.rescoring.objectives import OBJECTIVES
 from suc_torch.rescoring.search import search
 from suc_torch.rescoring.selection import CrossValidation, Trial
 from suc_torch.rescoring.settings import RescoreSettings
 from suc_torch.rescoring.transcripts import TranscriptLM
+from suc_torch.rescoring.tuning_lists import Floats, TuningLists
 
 FOLDS = 5
 SIGNIFICANCE = 0.025  # For each of two tests.

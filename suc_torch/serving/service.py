@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from suc_torch.classifiers.encoder import EncoderClassifier
 from suc_torch.data.codecs import TooLongError
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
@@ -112,8 +111,7 @@ def _lists_are_light(model: Model | Rescorer) -> bool:
     """Whether it is a classifier that runs no pretrained network on text."""
     if not isinstance(model, Model):
         return False
-    has_encoder = isinstance(model.discriminant.classifier, EncoderClassifier)
-    return not (has_encoder or model.discriminant.features.revisions)
+    return not any(each.runs_pretrained for each in model.discriminant.by_name.values())
 
 
 def _cost_and_size(utterance: Utterance) -> tuple[float, int]:

@@ -1,1 +1,1 @@
-"""Joint training of the language model and the classifier."""
+"""Joint training with Lightning: the losses, the module, its data and its callbacks."""

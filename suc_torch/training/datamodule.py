@@ -1,27 +1,43 @@
-"""The training lists: decoded again for each outer iteration, and served as padded batches."""
+"""The training and dev lists, as padded batches."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from suc_torch.classifiers.base import NOISE_WIDTH
+from suc_torch.data.bags import Indices
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Utterance
-from suc_torch.lm.trie import Indices
-from suc_torch.model.batch import Batch, EncodedLists
-from suc_torch.model.model import HYPOTHESES_IN_A_BATCH
+from suc_torch.evaluation.word_errors import word_error_rates
+from suc_torch.lm.ngram import NgramLM
+from suc_torch.model.model import Model
+from suc_torch.nbest.batch import NOISE_WIDTH, Batch, Corrections
+from suc_torch.nbest.lists import NBestList
 from suc_torch.progress import track
-from suc_torch.sharing import own_share
-from suc_torch.training.examples import class_weights
-from suc_torch.training.folds import decode_folds
-from suc_torch.training.settings import Recipe
-from suc_torch.training.start import Start
+from suc_torch.scorers.examples import Examples, class_weights
+from suc_torch.sharing import own_part, own_share, shared
+from suc_torch.training.folds import decode_held_out
+from suc_torch.training.recipe import Recipe
+
+DEV_LISTS_AT_ONCE = 256
+
+
+class Rows(NamedTuple):
+    """Utterances, their first lists, and what makes the model score them as if they were new."""
+
+    utterances: list[Utterance]
+    examples: Examples
+    corrections: Corrections
+
+    @property
+    def can_change(self) -> bool:
+        """Whether another LM could give them other lists."""
+        return any(isinstance(each.source, Emissions) for each in self.utterances)
 
 
 class Step(NamedTuple):
@@ -33,99 +49,108 @@ class Step(NamedTuple):
     parts: tuple[str, ...]
 
 
-class NBestDataModule(pl.LightningDataModule):
-    """An epoch is an inner iteration. The trainer must reload the data for each.
-
-    Each process decodes and holds only its own `rows` of the training set. All draw the same
-    batches from the whole, and each takes those lists of a batch that it has.
-    """
+class Share:
+    """This process's part of some rows, encoded. All draw their batches from the whole."""
 
     def __init__(
-        self, start: Start, utterances: Sequence[Utterance], recipe: Recipe, seed: int
+        self, model: Model, rows: Rows, own_lists: Sequence[NBestList], balance: float = 0
     ) -> None:
-        super().__init__()
-        self.start, self.utterances, self.recipe, self.seed = start, utterances, recipe, seed
-        self.rows, labels = range(len(utterances))[own_share()], start.train.labels
-        self.labels = torch.from_numpy(labels[self.rows])
-        self.weights = torch.from_numpy(class_weights(labels, recipe.balance)[self.rows]).float()
-        self._can_change = bool(recipe.lm_step) and any(
-            isinstance(each.source, Emissions) for each in utterances
+        corrections = {name: own_part(each) for name, each in rows.corrections.items()}
+        self.lists = model.discriminant.encode(own_lists, corrections)
+        labels = rows.examples.labels
+        weights = class_weights(labels, balance) if balance else np.ones(len(labels))
+        self.labels, self.weights = (
+            torch.tensor(own_part(labels)),
+            torch.tensor(own_part(weights)).float(),
         )
-        # The LM as this outer iteration began, so that a resumed run gets the same lists.
-        self._outer, self._lm_change = 0, None
-        self._lists: EncodedLists | None = None
 
-    @property
-    def lists(self) -> EncodedLists:
-        if self._lists is None:
-            model, folds, change = self.start.model, self.start.folds, self._lm_change
-            lists = [self.start.train.lists[row] for row in self.rows]
-            if change is not None:
-                lists = decode_folds(
-                    model.recogniser, model.clean, self.utterances, folds, change, self.rows
-                )
-            self._lists = model.discriminant.encode(lists)
-        return self._lists
-
-    def train_dataloader(self) -> "InnerIteration":
-        assert self.trainer is not None
-        epoch = self.trainer.current_epoch
-        outer, inner = divmod(epoch, self.recipe.inner_iterations)
-        # Not `inner == 0`: on resuming, Lightning asks once more for the finished epoch.
-        if outer > self._outer and self._can_change:
-            change = self.start.model.discriminant.lm_change()
-            self.load_state_dict({"outer": outer, "lm_change": change})
-
-        parts = tuple(self.recipe.step_sizes)
-        passes = [(part,) for part in parts] if self.recipe.alternate else [parts]
-        random = np.random.default_rng([self.seed, epoch])
-        count, size = len(self.utterances), self.recipe.batch_size
-        plan = [
-            (group, updated)
-            for updated in passes
-            for group in np.split(random.permutation(count), range(size, count, size))
-        ]
-        name = f"Training, outer {outer + 1}, inner {inner + 1}"
-        return InnerIteration(self, self.lists, plan, int(random.integers(2**63)), name)
-
-    def own_lists(self) -> Iterator[tuple[Batch, Tensor]]:
-        """All that this process has, and their labels."""
-        for group in self.lists.groups_of_like_size(HYPOTHESES_IN_A_BATCH):
-            yield self.lists.batch(group), self.labels[group]
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"outer": self._outer, "lm_change": self._lm_change}
-
-    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        self._outer, self._lm_change = state_dict["outer"], state_dict["lm_change"]
-        self._lists = None
+    def step(self, rows: Indices, noise: Tensor | None = None, parts: tuple[str, ...] = ()) -> Step:
+        """With those of `rows` that this process has."""
+        places, owners = np.divmod(rows, own_share().step)
+        is_own = owners == own_share().start
+        own = places[is_own]
+        batch = self.lists.batch(own, None if noise is None else noise[is_own])
+        return Step(batch, self.labels[own], self.weights[own], parts)
 
 
 @dataclass
-class InnerIteration:
-    """The steps of one epoch, each padded when its turn comes.
+class _Loader:
+    """Its steps are made when their turn comes, from the lists as they are then."""
 
-    Attributes:
-        plan: The rows of each step, over all processes, and the parts that it updates.
-    """
-
-    data: NBestDataModule
-    lists: EncodedLists
-    plan: list[tuple[Indices, tuple[str, ...]]]
-    seed: int
-    name: str
+    length: int
+    steps: Callable[[], Iterator[Step]]
 
     def __len__(self) -> int:
-        return len(self.plan)
+        return self.length
 
     def __iter__(self) -> Iterator[Step]:
-        data, random = self.data, torch.Generator().manual_seed(self.seed)
+        return self.steps()
+
+
+class NBestDataModule(pl.LightningDataModule):
+    """An epoch is an inner iteration.
+
+    Args:
+        lms: For each training row, an LM that has not seen its transcript.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        train: Rows,
+        lms: Sequence[NgramLM],
+        dev: Rows,
+        recipe: Recipe,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        self.model, self.train_rows, self.lms, self.dev_rows = model, train, lms, dev
+        self.recipe, self.seed = recipe, seed
+        self.train = Share(model, train, own_part(train.examples.lists), recipe.balance)
+        self.decode_dev()
+
+    def decode_train(self, lm_change: Tensor) -> None:
+        model, rows = self.model, list(zip(self.train_rows.utterances, self.lms, strict=True))
+        lists = decode_held_out(model.recogniser, model.prepare_lists, own_part(rows), lm_change)
+        self.train = Share(model, self.train_rows, lists, self.recipe.balance)
+
+    def decode_dev(self) -> None:
+        """With the model's LM as it is now."""
+        model, utterances = self.model, self.dev_rows.utterances
+        recognised = shared(model.recogniser, utterances)
+        self.dev = Share(model, self.dev_rows, model.prepare_lists(own_part(recognised)))
+        lists = [each.nbest or [] for each in recognised]
+        self.dev_wer, self.dev_oracle_wer = word_error_rates(utterances, lists, model.normalise)
+
+    def train_dataloader(self) -> _Loader:
+        return _Loader(len(self._plan(np.random.default_rng(0))), self._training_steps)
+
+    def val_dataloader(self) -> _Loader:
+        groups = _in_groups(np.arange(len(self.dev_rows.utterances)), DEV_LISTS_AT_ONCE)
+        return _Loader(len(groups), lambda: (self.dev.step(rows) for rows in groups))
+
+    def _training_steps(self) -> Iterator[Step]:
+        assert self.trainer is not None
+        epoch = self.trainer.current_epoch
+        random = np.random.default_rng([self.seed, epoch])
+        plan, noise = self._plan(random), torch.Generator().manual_seed(int(random.integers(2**63)))
+        outer, inner = divmod(epoch, self.recipe.inner_iterations)
+        shown = track(plan, f"Training, outer {outer + 1}, inner {inner + 1}")
         # One step ahead, so that the bar ends before Lightning stops asking and the log goes on.
-        for (rows, parts), _ in pairwise(chain(track(self.plan, self.name), self.plan[:1])):
-            places, owners = np.divmod(rows, data.rows.step)
-            is_own = owners == data.rows.start
-            own, noise = (
-                places[is_own],
-                torch.rand(len(rows), NOISE_WIDTH, generator=random)[is_own],
-            )
-            yield Step(self.lists.batch(own, noise), data.labels[own], data.weights[own], parts)
+        for (rows, parts), _ in pairwise(chain(shown, plan[:1])):
+            yield self.train.step(rows, torch.rand(len(rows), NOISE_WIDTH, generator=noise), parts)
+
+    def _plan(self, random: np.random.Generator) -> list[tuple[Indices, tuple[str, ...]]]:
+        """The rows of each step of an epoch, over all processes, and the parts that it updates."""
+        present = {each.part for each in self.model.discriminant.trainable()}
+        parts = tuple(part for part in self.recipe.step_sizes if part in present)
+        passes = [(part,) for part in parts] if self.recipe.alternate else [parts]
+        count, size = len(self.train_rows.utterances), self.recipe.batch_size
+        return [
+            (rows, each) for each in passes for rows in _in_groups(random.permutation(count), size)
+        ]
+
+
+def _in_groups(rows: Indices, size: int) -> list[Indices]:
+    """At least one group, even of no rows."""
+    return np.split(rows, range(size, len(rows), size))

@@ -4,6 +4,7 @@ An LM that has seen an utterance's transcript recognises it too well, and lists 
 nothing about real errors. So each fold of the data is decoded with an LM of the other folds.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,8 +16,7 @@ from suc_torch.asr.recogniser import Recogniser
 from suc_torch.data.utterance import Utterance
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.trie import Indices
-from suc_torch.model.discriminant import lm_terms
-from suc_torch.model.lists import CleanList, CleanLists
+from suc_torch.nbest.lists import NBestList, NBestLists
 
 
 class Fold(NamedTuple):
@@ -35,27 +35,29 @@ def held_out_lms(
         yield Fold(rows, NgramLM.estimate(known or [""], order))
 
 
-def decode_folds(
+def decode_held_out(
     recogniser: Recogniser,
-    clean: Callable[[list[Utterance]], list[CleanList]],
-    utterances: Sequence[Utterance],
-    folds: Sequence[Fold],
-    change: Tensor | None,
-    rows: Sequence[int],
-) -> list[CleanList]:
-    """Decode those rows, each with its fold's LM plus `Discriminant.lm_change` if there is any."""
-    lists: dict[int, CleanList] = {}
-    for fold in folds:
-        if not (wanted := np.intersect1d(fold.rows, rows).tolist()):
-            continue
-        lm = fold.lm if change is None else _changed(fold.lm, recogniser.lm, change)
-        recognise = Recogniser(recogniser.acoustic_model, lm, recogniser.settings)
-        cleaned = CleanLists(clean(recognise([utterances[row] for row in wanted])))
-        texts, chosen = cleaned.texts
-        terms = np.split(lm_terms(fold.lm, texts)[chosen], cleaned.ragged.starts[1:-1])
-        for row, each, values in zip(wanted, cleaned, terms, strict=True):
-            lists[row] = each._replace(lm_terms=values)
-    return [lists[row] for row in rows]
+    prepare_lists: Callable[[list[Utterance]], NBestLists],
+    rows: Sequence[tuple[Utterance, NgramLM]],
+    change: Tensor | None = None,
+) -> list[NBestList]:
+    """Decode each utterance with its fold's LM, plus any `LanguageModelScorer.change`."""
+    folds: dict[NgramLM, list[int]] = defaultdict(list)
+    for place, (_, lm) in enumerate(rows):
+        folds[lm].append(place)
+    decoded: dict[int, NBestList] = {}
+    for lm, places in folds.items():
+        recognise = recogniser.with_lm(
+            lm if change is None else _changed(lm, recogniser.lm, change)
+        )
+        lists = prepare_lists(recognise([rows[place][0] for place in places]))
+        texts, chosen = lists.texts
+        terms = np.stack([lm.score(texts), lm.trie.unknown_letters(texts)], axis=1)[chosen]
+        for place, nbest, values in zip(
+            places, lists, np.split(terms, lists.ragged.starts[1:-1]), strict=True
+        ):
+            decoded[place] = nbest._replace(held_out_lm=values)
+    return [decoded[place] for place in range(len(rows))]
 
 
 @torch.no_grad()

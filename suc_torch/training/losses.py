@@ -8,13 +8,16 @@ import torch
 from pydantic import PositiveFloat, validate_call
 from torch import Tensor, nn
 
-from suc_torch.model.discriminant import DecisionRule, class_scores
+from suc_torch.model.decision import DecisionRule, class_scores
 from suc_torch.sharing import gathered
 from suc_torch.training import mce
 
 
 class Loss(nn.Module):
-    """Takes D, (lists, hypotheses, classes), and the true classes; gives each list's loss."""
+    """Takes D, (lists, hypotheses, classes), and the true classes; gives each list's loss.
+
+    Any parameters that it has are trained with the classifier's step size.
+    """
 
     def prepare(self, classes: int, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
         """Called before each inner iteration, with the D and labels of this process's lists."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from suc_torch.model.discriminant import pair_positions
+from suc_torch.model.decision import pair_positions
 
 # β is the mean of those α·d of a class that are no further than this from 0.
 CONFUSABLE = 1.0

@@ -1,5 +1,7 @@
 """The LightningModule."""
 
+from collections import defaultdict
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -8,80 +10,97 @@ import torch
 from torch import Tensor
 
 from suc_torch.devices import moved
+from suc_torch.model.decision import class_scores
 from suc_torch.model.discriminant import Discriminant
+from suc_torch.scorers.examples import UNSEEN
+from suc_torch.scorers.fitting import rise_and_fall
+from suc_torch.scorers.scorer import Trainable
 from suc_torch.training.datamodule import NBestDataModule, Step
-from suc_torch.training.settings import PARTS, Recipe
-
-WARM_UP = 0.05  # The share of training over which decaying step sizes first rise.
+from suc_torch.training.losses import Loss
+from suc_torch.training.recipe import Recipe
 
 
 class JointTraining(pl.LightningModule):
-    """Applies autograd to the recipe's loss, for the LM and the classifier together."""
+    """Minimises the recipe's loss over D's weights, the LM and the classifiers together."""
 
     def __init__(self, discriminant: Discriminant, recipe: Recipe, classes: int) -> None:
         super().__init__()
-        self.discriminant = discriminant
-        self.loss = recipe.loss
+        self.discriminant, self.loss = discriminant, deepcopy(recipe.loss)
         self.recipe, self.classes = recipe, classes
         self._updated_parts: tuple[str, ...] = ()
-        self._loss_and_lists = torch.zeros(2)
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        groups = []
-        for part, size in self.recipe.step_sizes.items():
-            if part == "classifier":
-                groups += self.discriminant.classifier.parameter_groups(size)
-            else:
-                groups.append({"params": self._parameters_of(part), "lr": size})
-        make = self.recipe.optimizer
-        if self.trainer.gradient_clip_val and getattr(make, "keywords", {}).get("fused"):
-            make = partial(make, fused=False)  # Lightning cannot clip for it in mixed precision.
-        return make([group | {"peak_lr": group["lr"]} for group in groups])
-
-    @torch.no_grad()
-    def on_train_epoch_start(self) -> None:
-        self._loss_and_lists = torch.zeros(2, device=self.device)
-        data: NBestDataModule = self.trainer.datamodule  # type: ignore[attr-defined]
-        batches = ((batch.to(self.device), y.to(self.device)) for batch, y in data.own_lists())
-        self.loss.prepare(self.classes, ((self.discriminant(batch), y) for batch, y in batches))
-
-    def transfer_batch_to_device(self, step: Step, device: torch.device, _: int) -> Step:
-        labels, weights = (moved(each, device) for each in step[1:3])
-        return Step(step.batch.to(device), labels, weights, step.parts)
-
-    def on_train_batch_start(self, step: Step, number: int) -> None:
-        if self.recipe.decay:
-            trainer = self.trainer
-            epochs = trainer.current_epoch + (number + 0.5) / trainer.num_training_batches
-            done = epochs / max(trainer.max_epochs or 0, trainer.current_epoch + 1)
-            for group in trainer.optimizers[0].param_groups:
-                group["lr"] = group["peak_lr"] * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+        self._sums: dict[str, Tensor] = {}
 
     def training_step(self, step: Step) -> Tensor:
-        self._updated_parts = step.parts
-        loss = (step.weights * self.loss(self.discriminant(step.batch), step.labels)).sum()
-        self._loss_and_lists[0] += loss.detach()
-        self._loss_and_lists[1] += len(step.labels)
+        discriminants = self.discriminant(step.batch)
+        loss = (step.weights * self.loss(discriminants, step.labels)).sum()
+        self._add("train/loss", loss)
         # Step sizes apply to the summed gradient, so Lightning's averaging is undone.
         return loss * self.trainer.world_size * self.trainer.accumulate_grad_batches
 
+    def validation_step(self, step: Step) -> None:
+        scores = class_scores(self.discriminant(step.batch), self.recipe.decision_rule).float()
+        self._add("dev/errors", (scores.argmax(dim=1) != step.labels).sum())
+        log_loss = torch.nn.functional.cross_entropy(
+            scores, step.labels, ignore_index=UNSEEN, reduction="sum"
+        )
+        self._add("dev/log_loss", log_loss)
+
+    def take_sum(self, name: str) -> float:
+        """Over all processes, since it was last taken."""
+        own = self._sums.pop(name, torch.zeros((), device=self.device))
+        return float(self.trainer.strategy.reduce(own, reduce_op="sum"))
+
+    def configure_optimizers(self) -> Any:
+        sizes, by_step = self.recipe.step_sizes, defaultdict(list)
+        for parameter, part, share in self.trainable():
+            if part in sizes:
+                by_step[share * sizes[part]].append(parameter)
+        if not by_step:
+            return None
+        make = self.recipe.optimizer
+        if self.trainer.gradient_clip_val and getattr(make, "keywords", {}).get("fused"):
+            make = partial(make, fused=False)  # Lightning cannot clip for it in mixed precision.
+        optimizer = make([{"params": each, "lr": size} for size, each in by_step.items()])
+        if not self.recipe.decay:
+            return optimizer
+        share_of_peak = partial(rise_and_fall, steps=int(self.trainer.estimated_stepping_batches))
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: share_of_peak(step))
+        return [optimizer], [{"scheduler": schedule, "interval": "step"}]
+
+    def trainable(self) -> list[Trainable]:
+        own = (Trainable(each) for each in self.loss.parameters() if each.requires_grad)
+        return [*self.discriminant.trainable(), *own]
+
+    @torch.no_grad()
+    def on_train_epoch_start(self) -> None:
+        if isinstance(self.loss, Loss):
+            data: NBestDataModule = self.trainer.datamodule  # type: ignore[attr-defined]
+            lists, labels, device = data.train.lists, data.train.labels, self.device
+            batches = (
+                (self.discriminant(lists.batch(rows).to(device)), moved(labels[rows], device))
+                for rows in lists.groups_of_like_size()
+            )
+            self.loss.prepare(self.classes, batches)
+
+    def transfer_batch_to_device(self, step: Step, device: torch.device, _: int) -> Step:
+        labels, weights = moved(step.labels, device), moved(step.weights, device)
+        return Step(step.batch.to(device), labels, weights, step.parts)
+
+    def on_train_batch_start(self, step: Step, _: int) -> None:
+        self._updated_parts = step.parts
+
     def backward(self, loss: Tensor, *_: Any, **__: Any) -> None:
+        needed = [each.parameter for each in self.trainable() if each.part in self._updated_parts]
         # DDP waits for the gradient of every parameter, updated or not.
-        needed = self._parameters_of(*self._updated_parts) if self.trainer.world_size == 1 else None
-        loss.backward(inputs=needed)
+        loss.backward(inputs=needed if self.trainer.world_size == 1 else None)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        for parameter in self._parameters_of(*set(PARTS).difference(self._updated_parts)):
-            parameter.grad = None
+        for each in self.trainable():
+            if each.part not in self._updated_parts:
+                each.parameter.grad = None
 
     def on_train_batch_end(self, *_: Any) -> None:
-        self.discriminant.lm.clamp_()
+        self.discriminant.language_model.lm.clamp_()
 
-    def mean_loss(self) -> float:
-        """Per list, over this epoch and all devices."""
-        total = self.trainer.strategy.reduce(self._loss_and_lists.clone(), reduce_op="sum")
-        return float(total[0] / total[1])
-
-    def _parameters_of(self, *parts: str) -> list[torch.nn.Parameter]:
-        named = (pair for pair in self.discriminant.named_parameters() if pair[1].requires_grad)
-        return [parameter for name, parameter in named if name.partition(".")[0] in parts]
+    def _add(self, name: str, value: Tensor) -> None:
+        self._sums[name] = self._sums.get(name, 0) + value.detach().float()

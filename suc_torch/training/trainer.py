@@ -15,18 +15,14 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException, SI
 
 from suc_torch.errors import InputError, first_line
 from suc_torch.files import buffering
-from suc_torch.training.contents import EVENTS_SUFFIX
-from suc_torch.training.folder import RunFolder
 from suc_torch.training.processes import slurm_environment
 
 
 class Board(TensorBoardLogger):
-    """Writes only events, named so that they can be told from another program's."""
+    """Writes only events, named with `suffix` so that they can be told from another program's."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        super().__init__(
-            folder.tensorboard, "", "", default_hp_metric=False, filename_suffix=EVENTS_SUFFIX
-        )
+    def __init__(self, folder: Path, suffix: str) -> None:
+        super().__init__(folder, "", "", default_hp_metric=False, filename_suffix=suffix)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         try:
@@ -38,26 +34,36 @@ class Board(TensorBoardLogger):
         """Lightning's would write an empty hparams.yaml."""
 
 
-def make_trainer(
-    arguments: Mapping[str, Any], folder: RunFolder, board: TensorBoardLogger
-) -> pl.Trainer:
-    checkpointing = ModelCheckpoint(
-        folder.checkpoint.parent, folder.checkpoint.stem, enable_version_counter=False
-    )
+def make_trainer(arguments: Mapping[str, Any], checkpoint: Path, board: Board | None) -> pl.Trainer:
+    """Without a `board` it is for a trial, and neither logs nor saves."""
     ours: dict[str, Any] = {
-        "logger": [board, *_as_list(arguments.get("logger"))],
-        "callbacks": _as_list(arguments.get("callbacks"))
-        + [checkpointing] * arguments.get("enable_checkpointing", True),
         "plugins": [
             _AtomicCheckpointIO(),
             *_as_list(slurm_environment()),
             *_as_list(arguments.get("plugins")),
         ],
-        "reload_dataloaders_every_n_epochs": 1,
         "use_distributed_sampler": False,
+        # The start, and then every epoch, is measured on the whole of dev.
+        "num_sanity_val_steps": -1,
+        "check_val_every_n_epoch": 1,
+        "val_check_interval": 1.0,
+        "limit_val_batches": 1.0,
     }
+    if board is None:
+        ours |= {"logger": False, "callbacks": [], "enable_checkpointing": False}
+    else:
+        saving = ModelCheckpoint(
+            checkpoint.parent,
+            checkpoint.stem,
+            enable_version_counter=False,
+            save_on_train_epoch_end=True,
+        )
+        ours["logger"] = [board, *_as_list(arguments.get("logger"))]
+        ours["callbacks"] = _as_list(arguments.get("callbacks")) + [saving] * arguments.get(
+            "enable_checkpointing", True
+        )
     # Under SLURM, Lightning resumes from any hpc_ckpt in this folder, by default the working one.
-    defaults = {"default_root_dir": folder.checkpoint.parent}
+    defaults = {"default_root_dir": checkpoint.parent}
     if arguments.get("accelerator", "auto") == "auto":  # Lightning's choice includes Apple's MPS.
         ours["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     with _trainer_faults(TypeError, ValueError, RuntimeError):
@@ -73,6 +79,8 @@ def fit(
     data: pl.LightningDataModule,
     checkpoint: Path | None,
 ) -> None:
+    if checkpoint:  # It holds the start's figures.
+        trainer.num_sanity_val_steps = 0
     # After SIGTERM Lightning would exit with status 0, and a scheduler take the run for done.
     with _trainer_faults(), suppress(SIGTERMException):
         trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)

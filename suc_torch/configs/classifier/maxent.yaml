@@ -4,4 +4,4 @@ order: 3
 # Of the Gaussian prior on the weights in the first fit.
 variance: 10.0
 # What the default recipe uses with this classifier.
-suits: {step: 0.01, hypotheses: 10, inner_iterations: 2, batch_size: 128}
+recipe_defaults: {hypotheses: 10, inner_iterations: 2}

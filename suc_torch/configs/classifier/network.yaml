@@ -1,4 +1,8 @@
 name: network
 width: 128
+# Of its first fit, by likelihood.
+passes: 6
+step: 0.01
+batch_size: 128
 # What the default recipe uses with this classifier.
-suits: {step: 0.01, hypotheses: 10, inner_iterations: 5, batch_size: 128}
+recipe_defaults: {hypotheses: 10, inner_iterations: 2}

@@ -5,3 +5,8 @@ data:
   corpus:
     _target_: suc_torch.data.corpora.atis.load
     audio_root: ${data.audio_root}
+
+# With one clean set of voices, the training lists would have no errors to learn from.
+synthesis:
+  snr: [5, 20]
+  held_out_voice: true

@@ -1,7 +1,7 @@
-# suc_torch.training.settings.Recipe explains each key.
+# suc_torch.training.recipe.Recipe explains each key.
 decision_rule: sum
 L: null
-hypotheses: ${classifier.suits.hypotheses}
+hypotheses: ${classifier.recipe_defaults.hypotheses}
 folds: 5
 experts: true
 balance: 0.25
@@ -13,12 +13,12 @@ optimizer:
   # With a smaller one, the rounding error of a gradient that should be 0 becomes a full step.
   eps: 1.0e-4
 lm_step: 0.01
-classifier_step: ${classifier.suits.step}
+classifier_step: 0.003
 weights_step: 0.003
 feature_weights_step: 0.003
 decay: true
 alternate: false
 
 outer_iterations: 2
-inner_iterations: ${classifier.suits.inner_iterations}
-batch_size: ${classifier.suits.batch_size}
+inner_iterations: ${classifier.recipe_defaults.inner_iterations}
+batch_size: 128

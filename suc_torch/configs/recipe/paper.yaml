@@ -1,5 +1,5 @@
 # @package _global_
-# Yaman et al. (2008), with their settings.
+# Yaman et al. (2008), with their settings. Their step sizes, 0.001 and 0.03, are tried first.
 defaults:
   - override /classifier: maxent
   - override /loss: paired_mce
@@ -18,8 +18,8 @@ recipe:
   optimizer:
     _target_: torch.optim.SGD
     _partial_: true
-  lm_step: 0.001
-  classifier_step: 0.03
+  lm_step: auto
+  classifier_step: auto
   weights_step: 0.0
   # For sentence features, of which the paper has none.
   feature_weights_step: 0.03

@@ -1,1 +1,0 @@
-"""Classifiers: hypotheses in, log P(C|W) out."""

@@ -1,0 +1,4 @@
+# @package _global_
+data:
+  corpus:
+    _target_: suc_torch.data.corpora.atis_nbest.load

@@ -1,0 +1,1 @@
+"""N-best lists: one by one, and as padded batches."""

@@ -1,0 +1,53 @@
+"""A training run, from its corpus to a full run folder."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pytorch_lightning as pl
+
+from suc_torch.data.corpus import Corpus
+from suc_torch.errors import InputError
+from suc_torch.pipeline.calibrate import calibrate
+from suc_torch.pipeline.contents import EVENTS_SUFFIX
+from suc_torch.pipeline.folder import RunFolder
+from suc_torch.pipeline.joint import choose_step_sizes, train_jointly
+from suc_torch.pipeline.outcome import judge
+from suc_torch.pipeline.prepare import data_digest, prepare
+from suc_torch.pipeline.results import write_results
+from suc_torch.pipeline.settings import TrainSettings
+from suc_torch.pipeline.start import make_start
+from suc_torch.sharing import gathered, on_first
+from suc_torch.training.processes import start_processes
+from suc_torch.training.trainer import Board, make_trainer
+
+
+def run(
+    read_corpus: Callable[[], Corpus], settings: TrainSettings, folder: RunFolder
+) -> dict[str, Any] | None:
+    """Returns the contents of `metrics.json`; of several processes, only the first does."""
+    seed, board = settings.seed, Board(folder.tensorboard, EVENTS_SUFFIX)
+    pl.seed_everything(seed, verbose=False)
+    trainer_for = partial(make_trainer, settings.trainer, folder.checkpoint)
+    start_processes(trainer := trainer_for(board))
+    device = trainer.strategy.root_device
+    with folder.claimed():
+        corpus = read_corpus()
+        digest = _checked_digest(corpus, settings, folder)
+
+        inputs = prepare(corpus, settings, device)
+        start = make_start(inputs, settings, device)
+        on_first(lambda: folder.begin(digest))
+        recipe = choose_step_sizes(start, settings.recipe, seed, lambda: trainer_for(None))
+        trained = train_jointly(start, recipe, seed, trainer, folder.checkpoint_to_resume)
+        model, dev = calibrate(trained.model, start)
+        outcome = judge(model, dev, inputs.corpus, start, trained, recipe)
+        return write_results(outcome, folder, board) if trainer.is_global_zero else None
+
+
+def _checked_digest(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> str:
+    digest = data_digest(corpus, settings)
+    if len(set(gathered((digest, folder.checkpoint_to_resume is None)))) > 1:
+        raise InputError("every node must see the same data, and to resume, the same output_dir")
+    folder.check_data_unchanged(digest)
+    return digest

@@ -1,0 +1,94 @@
+"""Which scorers a run has, and the settings that held-out rows choose for them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from suc_torch.errors import InputError
+from suc_torch.lm.embedder import SentenceEmbedder
+from suc_torch.nbest.lists import NBestLists
+from suc_torch.pipeline.held_out import Fit, HeldOut, log_loss
+from suc_torch.pipeline.settings import TrainSettings
+from suc_torch.scorers.catalogue import BUILT_IN, scorer_class
+from suc_torch.scorers.embedding import EmbeddingClassifier
+from suc_torch.scorers.examples import Examples
+from suc_torch.scorers.scorer import Scorer
+from suc_torch.scorers.sound import SoundScorer, well_recorded
+from suc_torch.scorers.svm import ListSVM
+
+ROWS_TO_TUNE_ON = 1000
+RIDGES = (1.0, 0.1, 10.0)
+# Recognisers' scores come on all scales. They are first scaled so that a typical list spans this
+# many nats, and then held-out rows have their say.
+TYPICAL_SPAN = 3.0
+SHARPNESS_STEP, MAX_SHARPNESS_STEPS = 3.0, 2
+MIN_GAIN = 1.0  # In nats, over all the held-out rows.
+# Of thousands of classes, fitting this many is enough to compare sharpnesses.
+CLASSES_COMPARED = 128
+
+
+def class_scorers(
+    settings: TrainSettings, held_out: HeldOut, sharpness: float, embedder: SentenceEmbedder | None
+) -> dict[str, Fit]:
+    """Those that tell classes apart."""
+    classifier = settings.classifier
+    fits = {"classifier": _fit(BUILT_IN[classifier.name], **classifier.fit_arguments)}
+    if settings.recipe.experts:
+        fits["svm"] = _fit(ListSVM, sharpness=sharpness)
+        if embedder:
+            fits["embedding"] = _fit(EmbeddingClassifier, embedder=embedder, sharpness=sharpness)
+        if well_recorded(held_out.examples.take(held_out.splits[0].fitted)).sum() > 1:
+            splits = _splits_to_tune_on(held_out)
+            candidates = [_fit(SoundScorer, ridge=ridge) for ridge in RIDGES]
+            fits["sound"] = min(candidates, key=lambda fit: log_loss(fit, splits))
+    return fits | users_scorers(settings.scorers)
+
+
+def users_scorers(choices: Mapping[str, Mapping[str, Any]]) -> dict[str, Fit]:
+    fits = {}
+    for name, choice in choices.items():
+        arguments = dict(choice)
+        if name in (*BUILT_IN, "classifier") or hasattr(Scorer(), name) or "_target_" not in choice:
+            raise InputError(
+                f"scorers.{name}: give it a name that is not in use, and a class, as in "
+                "scorers.mine._target_=my_module.MyScorer"
+            )
+        fits[name] = _fit(scorer_class(str(arguments.pop("_target_"))), **arguments)
+    return fits
+
+
+def tune_sharpness(held_out: HeldOut) -> float:
+    """Try blunter scores, or else sharper ones, for as long as the SVM's log-loss falls."""
+    if (start := _typical_sharpness(held_out.examples.lists)) is None:
+        return 1.0
+    classes = min(held_out.examples.classes, CLASSES_COMPARED)
+    splits = _splits_to_tune_on(
+        replace(held_out, examples=replace(held_out.examples, classes=classes))
+    )
+    best, lowest = start, log_loss(_fit(ListSVM, sharpness=start), splits)
+    for factor in (1 / SHARPNESS_STEP, SHARPNESS_STEP):
+        for _ in range(MAX_SHARPNESS_STEPS):
+            loss = log_loss(_fit(ListSVM, sharpness=best * factor), splits)
+            if loss > lowest - MIN_GAIN:
+                break
+            best, lowest = best * factor, loss
+        if best != start:
+            break
+    return best
+
+
+def _typical_sharpness(lists: NBestLists) -> float | None:
+    spans = [span for each in lists if each.is_tuned and (span := -min(each.totals))]
+    return TYPICAL_SPAN / float(np.median(spans)) if spans else None
+
+
+def _splits_to_tune_on(held_out: HeldOut) -> list[tuple[Examples, Examples]]:
+    take = held_out.examples.take
+    return [(take(rows), take(held)) for rows, held in held_out.first(ROWS_TO_TUNE_ON).splits]
+
+
+def _fit(kind: type[Scorer], **settings: Any) -> Fit:
+    return Fit(kind, partial(kind.fit, **settings))

@@ -1,0 +1,198 @@
+"""Stage 2. The model that joint training starts from: each scorer, fitted alone."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from suc_torch.asr.recogniser import Recogniser
+from suc_torch.data.bags import Indices
+from suc_torch.data.corpus import Corpus, speaker_folds
+from suc_torch.data.text import Normaliser
+from suc_torch.data.utterance import Utterance
+from suc_torch.lm.embedder import SentenceEmbedder
+from suc_torch.lm.ngram import NgramLM
+from suc_torch.model.discriminant import Discriminant
+from suc_torch.model.model import Model
+from suc_torch.nbest.lists import NBestList, NBestLists, prepare_list
+from suc_torch.nbest.scores import ScoreReader
+from suc_torch.pipeline.decoder_tuning import tune_decoder
+from suc_torch.pipeline.held_out import Fitted, HeldOut, fit_scorers
+from suc_torch.pipeline.prepare import Inputs
+from suc_torch.pipeline.scorers import class_scorers, tune_sharpness
+from suc_torch.pipeline.settings import TrainSettings
+from suc_torch.pipeline.weights import (
+    Weights,
+    acoustic_scale,
+    ranking_weights,
+    scorer_weights,
+    trusted_rows,
+)
+from suc_torch.scorers.embedding import embedded_texts
+from suc_torch.scorers.examples import UNSEEN, Examples
+from suc_torch.scorers.language_model import LanguageModelScorer
+from suc_torch.scorers.recogniser import RecogniserScorer, SpellingScorer, WordCountScorer
+from suc_torch.scorers.scorer import Scorer
+from suc_torch.scorers.whole_sentence import WholeSentenceScorer
+from suc_torch.sharing import shared
+from suc_torch.training.datamodule import Rows
+from suc_torch.training.folds import decode_held_out, held_out_lms
+
+log = logging.getLogger(__name__)
+
+# A smaller dev set adds too little to be worth fitting the scorers again.
+MIN_DEV_SHARE = 0.025
+
+
+class Start(NamedTuple):
+    """A model that has not been trained jointly, and what the later stages need.
+
+    Attributes:
+        utterances: Those of `held_out.examples`: the training set, and then dev.
+        lms: For each training row, an LM that has not seen its transcript.
+        trusted: Which of `held_out.rows` may calibrate the model.
+        learnt_from: The rows that the scorers were fitted to.
+    """
+
+    model: Model
+    utterances: list[Utterance]
+    lms: list[NgramLM]
+    held_out: HeldOut
+    fitted: Fitted
+    trusted: NDArray[np.bool_]
+    learnt_from: Examples
+
+    def rows(self, places: NDArray[np.bool_]) -> Rows:
+        """Some of `held_out.rows`."""
+        rows = self.held_out.rows[places]
+        corrections = {name: each[places] for name, each in self.fitted.corrections.items()}
+        return Rows(
+            [self.utterances[row] for row in rows], self.held_out.examples.take(rows), corrections
+        )
+
+
+def make_start(inputs: Inputs, settings: TrainSettings, device: torch.device) -> Start:
+    corpus, recipe = inputs.corpus, settings.recipe
+    log.info("Fitting the initial models to %d utterances", len(corpus.train))
+    normalise = _normaliser(corpus, settings.language)
+    folds = speaker_folds(corpus.train, recipe.folds, settings.seed)
+    lm, lms = _language_models(inputs, folds, normalise, settings.lm.order)
+    decoder = tune_decoder(settings.decoder, inputs.acoustic_model, lm, corpus.dev, normalise)
+    recogniser = Recogniser(inputs.acoustic_model, lm, decoder)
+    spoken = (each.nbest for each in corpus.train + corpus.dev if each.source is not None)
+    score_reader = ScoreReader.of(spoken, fixed_scale=recipe.L is not None)
+
+    def prepare_lists(recognised: Sequence[Utterance]) -> NBestLists:
+        read = partial(score_reader, decoder=decoder.text_score)
+        return NBestLists(
+            prepare_list(each, normalise, read, recipe.hypotheses) for each in recognised
+        )
+
+    decode = partial(decode_held_out, recogniser, prepare_lists)
+    train_lists = shared(decode, list(zip(corpus.train, lms, strict=True)))
+    dev_lists = prepare_lists(shared(recogniser, corpus.dev))
+    train = _examples(corpus.train, train_lists, corpus.labels, normalise)
+    dev = _examples(corpus.dev, dev_lists, corpus.labels, normalise)
+    held_out = HeldOut.of(train, dev, folds)
+
+    sharpness = tune_sharpness(held_out) if recipe.experts else 1.0
+    scales = (acoustic_scale(decoder, recipe.L), sharpness, 1.0)
+    held_out = replace(held_out, examples=replace(held_out.examples, scales=scales, device=device))
+    if inputs.embedder:
+        _store_embeddings(inputs.embedder, held_out.examples, sharpness, settings)
+    with_dev = recipe.experts and len(dev) >= MIN_DEV_SHARE * len(train)
+    fits = class_scorers(settings, held_out, sharpness, inputs.embedder)
+    fitted = fit_scorers(fits, held_out, with_dev, settings.seed)
+
+    utterances = corpus.train + corpus.dev
+    trusted = trusted_rows(fitted, held_out, utterances)
+    weights = ranking_weights(decoder, recipe.L, scales)
+    if recipe.L is None or recipe.experts:
+        weights |= scorer_weights(fitted, held_out, trusted)
+    discriminant = _discriminant(lm, inputs, train, fitted, weights)
+    label = settings.out_of_scope_label
+    model = Model(
+        corpus.labels,
+        normalise,
+        recogniser.with_lm(discriminant.language_model.lm),
+        discriminant,
+        score_reader,
+        recipe.decision_rule,
+        recipe.hypotheses,
+        label if label in corpus.labels else None,
+    )
+    learnt_from = (
+        train.joined(dev.take(np.flatnonzero(dev.labels != UNSEEN))) if with_dev else train
+    )
+    return Start(model.to(device), utterances, lms, held_out, fitted, trusted, learnt_from)
+
+
+def _discriminant(
+    lm: NgramLM, inputs: Inputs, train: Examples, fitted: Fitted, weights: Weights
+) -> Discriminant:
+    """It has those ranking scorers that `weights` names. Any scorer without a weight gets 1."""
+    ranking: dict[str, Scorer] = {
+        "recogniser": RecogniserScorer(),
+        "lm": LanguageModelScorer.starting_from(lm),
+        "words": WordCountScorer(),
+        "spelling": SpellingScorer(lm.trie),
+    }
+    scorers = {name: scorer for name, scorer in ranking.items() if name in weights}
+    if inputs.sentence_features.names:
+        scorers["sentence"] = WholeSentenceScorer.fit(train, inputs.sentence_features)
+    scorers |= fitted.scorers
+    ones = {name: [1.0] * (3 if each.ranks_hypotheses else 2) for name, each in scorers.items()}
+    return Discriminant(scorers, ones | weights)
+
+
+def _store_embeddings(
+    embedder: SentenceEmbedder, examples: Examples, sharpness: float, settings: TrainSettings
+) -> None:
+    transcripts = (text for text in examples.transcripts if text is not None)
+    embedder.store([*embedded_texts(examples.lists, sharpness), *transcripts], settings.cache_dir)
+
+
+def _normaliser(corpus: Corpus, language: str) -> Normaliser:
+    alphabets = {each.emissions.alphabet for each in corpus.train if each.emissions}
+    letters = {letter for alphabet in alphabets for letter in alphabet.letters}
+    return Normaliser(language, "".join(sorted(letters)) or None)
+
+
+def _language_models(
+    inputs: Inputs, folds: list[Indices], normalise: Normaliser, order: int
+) -> tuple[NgramLM, list[NgramLM]]:
+    """That of the whole training set, and the one to decode each of its rows with."""
+    train = inputs.corpus.train
+    # Without a transcript, the recogniser's best guess has to do.
+    sentences = [normalise(row.first_guess if row.text is None else row.text) for row in train]
+    extra = list(map(normalise, inputs.extra_text))
+    lm = inputs.lm or NgramLM.estimate(sentences + extra, order)
+    lms = [lm] * len(train)
+    if len(folds) > 1 and not inputs.lm and any(each.source is not None for each in train):
+        for rows, of_others in held_out_lms(sentences, extra, folds, order):
+            for row in rows:
+                lms[row] = of_others
+    return lm, lms
+
+
+def _examples(
+    utterances: Sequence[Utterance],
+    lists: Sequence[NBestList],
+    labels: list[str],
+    normalise: Normaliser,
+) -> Examples:
+    numbers: dict[str | None, int] = {label: number for number, label in enumerate(labels)}
+    return Examples(
+        NBestLists(lists),
+        np.array([numbers.get(each.label, UNSEEN) for each in utterances], np.int64),
+        [
+            normalise(each.text) if each.text and each.source is not None else None
+            for each in utterances
+        ],
+        len(labels),
+    )

@@ -1,0 +1,94 @@
+"""Logistic regression on a pretrained embedding of a list's best hypotheses."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from suc_torch.lm.embedder import SentenceEmbedder, Vectors
+from suc_torch.nbest.batch import Batch
+from suc_torch.nbest.columns import Column, PerList
+from suc_torch.nbest.lists import NBestLists
+from suc_torch.scorers.examples import Examples
+from suc_torch.scorers.fitting import fit_by_lbfgs, groups_of_rows
+from suc_torch.scorers.scorer import Scorer
+
+# Each hypothesis costs a pass through the network, so only close rivals of the best are embedded.
+HYPOTHESES, MIN_BELIEF = 3, 0.4
+VARIANCE = 20.0
+BALANCE = 0.5
+FIT_STEPS = 30
+
+
+class EmbeddingClassifier(Scorer):
+    """Knows that "settle an invoice" is like "pay my bill", which few examples cannot teach.
+
+    Args:
+        sharpness: See `NBestLists.beliefs`.
+    """
+
+    weight_prior = (1.0, 0.7)
+    learns_from_dev = True
+    runs_pretrained = True
+
+    def __init__(
+        self, classes: int, embedder: SentenceEmbedder, sharpness: float, width: int
+    ) -> None:
+        super().__init__()
+        self.embedder, self.sharpness = embedder, sharpness
+        self.weights = nn.Parameter(torch.zeros(width, classes))
+        self.biases = nn.Parameter(torch.zeros(classes))
+
+    @classmethod
+    def fit(cls, examples: Examples, embedder: SentenceEmbedder, sharpness: float) -> Self:
+        parts, labels, weights = examples.with_transcripts(BALANCE)
+        vectors = np.concatenate([list_vectors(part, embedder, sharpness) for part in parts])
+        classifier = cls(examples.classes, embedder, sharpness, vectors.shape[1])
+        batches = [
+            (
+                torch.from_numpy(vectors[rows]),
+                torch.from_numpy(labels[rows]),
+                torch.tensor(weights[rows]).float(),
+            )
+            for rows in groups_of_rows(len(labels), examples.classes)
+        ]
+        fit_by_lbfgs(classifier.logits, batches, classifier.parameters(), VARIANCE, FIT_STEPS)
+        return classifier
+
+    def vectors(self, lists: NBestLists) -> Vectors:
+        return list_vectors(lists, self.embedder, self.sharpness)
+
+    def encode(self, lists: NBestLists) -> Sequence[Column]:
+        return [PerList(self.vectors(lists))]
+
+    def forward(self, batch: Batch, vectors: Tensor) -> Tensor:
+        return self.logits(vectors)[:, None]
+
+    def logits(self, vectors: Tensor) -> Tensor:
+        return self.biases.addmm(vectors, self.weights)
+
+
+def list_vectors(lists: NBestLists, embedder: SentenceEmbedder, sharpness: float) -> Vectors:
+    """Returns: (lists, width) The mean of the best hypotheses, by belief, as a unit vector."""
+
+    def compute() -> Vectors:
+        rows, beliefs = _best_hypotheses(lists, sharpness)
+        weighted = embedder(list(embedded_texts(lists, sharpness))) * beliefs[:, None]
+        sums = np.add.reduceat(weighted, np.searchsorted(rows, lists.ragged.firsts))
+        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+    return lists.once((embedder, sharpness), compute)
+
+
+def embedded_texts(lists: NBestLists, sharpness: float) -> Iterator[str]:
+    texts, numbers = lists.texts
+    return (texts[number] for number in numbers[_best_hypotheses(lists, sharpness)[0]].tolist())
+
+
+def _best_hypotheses(lists: NBestLists, sharpness: float) -> tuple[np.ndarray, Vectors]:
+    beliefs, ragged = lists.beliefs(sharpness), lists.ragged
+    ranks = np.arange(len(beliefs)) - ragged.firsts[ragged.owners]
+    rows = np.flatnonzero((ranks < HYPOTHESES) & (beliefs >= MIN_BELIEF))
+    return rows, beliefs[rows].astype(np.float32)

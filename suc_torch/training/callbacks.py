@@ -1,0 +1,106 @@
+"""The work between epochs: decoding new lists, and choosing the iteration."""
+
+import logging
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pytorch_lightning as pl
+from torch import Tensor
+
+from suc_torch.evaluation.metrics import speech_note
+from suc_torch.evaluation.word_errors import percent
+from suc_torch.training.datamodule import NBestDataModule
+from suc_torch.training.module import JointTraining
+
+log = logging.getLogger(__name__)
+
+
+class Regeneration(pl.Callback):
+    """Decodes the training set anew for each outer iteration, and dev for each validation."""
+
+    def __init__(self, data: NBestDataModule) -> None:
+        self.data = data
+        # The LM as this outer iteration began, so that a resumed run gets the same lists.
+        self.lm_change: Tensor | None = None
+        self._is_decoded = True
+
+    def on_train_epoch_start(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
+        outer, inner = divmod(trainer.current_epoch, self.data.recipe.inner_iterations)
+        if outer > 0 and inner == 0 and self.data.train_rows.can_change:
+            self.lm_change = self.data.model.discriminant.language_model.change()
+            self._is_decoded = False
+        if self.lm_change is not None and not self._is_decoded:
+            self.data.decode_train(self.lm_change)
+            self._is_decoded = True
+
+    def on_validation_start(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
+        if not trainer.sanity_checking and self.data.dev_rows.can_change:
+            self.data.decode_dev()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"lm_change": self.lm_change}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        self.lm_change, self._is_decoded = state_dict["lm_change"], False
+
+
+class DevSelection(pl.Callback):
+    """Keeps the parameters of the iteration with the fewest errors on dev.
+
+    Iteration 0 is the start, which Lightning's sanity check measures. Of equals, the one with the
+    lowest log-loss stays; with no dev set, the last.
+    """
+
+    def __init__(self, data: NBestDataModule) -> None:
+        self.data = data
+        self.iterations: list[dict[str, Any]] = []
+        self.best_iteration = 0
+        self.best_errors: tuple[float, float] = (math.inf, math.inf)
+        self.best_parameters: dict[str, Tensor] = {}
+
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        assert isinstance(module, JointTraining)
+        data, dev_rows = self.data, len(self.data.dev_rows.utterances)
+        errors = module.take_sum("dev/errors"), module.take_sum("dev/log_loss")
+        row: dict[str, Any] = {"iteration": 0, "outer": 0, "inner": 0, "loss": None}
+        if not trainer.sanity_checking:
+            outer, inner = divmod(trainer.current_epoch, data.recipe.inner_iterations)
+            passes = trainer.num_training_batches / math.ceil(
+                len(data.lms) / data.recipe.batch_size
+            )
+            loss = module.take_sum("train/loss") / (passes * len(data.lms))
+            row = {
+                "iteration": trainer.current_epoch + 1,
+                "outer": outer + 1,
+                "inner": inner + 1,
+                "loss": loss,
+            }
+        row["dev"] = {
+            "cer": percent(errors[0], dev_rows),
+            "wer": data.dev_wer,
+            "oracle_wer": data.dev_oracle_wer,
+        }
+        self.iterations.append(row)
+        if errors < self.best_errors or not dev_rows:
+            parameters = module.discriminant.state_dict().items()
+            self.best_parameters = {name: value.to("cpu", copy=True) for name, value in parameters}
+            self.best_iteration, self.best_errors = row["iteration"], errors
+        if trainer.loggers:
+            self._show(trainer, row)
+
+    def state_dict(self) -> dict[str, Any]:
+        names = ("iterations", "best_iteration", "best_errors", "best_parameters")
+        return {name: getattr(self, name) for name in names}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        vars(self).update(state_dict)
+
+    def _show(self, trainer: pl.Trainer, row: Mapping[str, Any]) -> None:
+        scalars = {"train/loss": row["loss"]} | {f"dev/{k}": v for k, v in row["dev"].items()}
+        known = {name: value for name, value in scalars.items() if value is not None}
+        for logger in trainer.loggers:
+            logger.log_metrics(known, step=row["iteration"])
+        if dev := self.data.dev_rows.utterances:
+            note = "".join(f" ({each})" for each in speech_note(dev).values())
+            log.info("Iteration %d: dev CER %.2f%%%s", row["iteration"], row["dev"]["cer"], note)
