@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from suc_torch import Hypothesis, InputError
-from suc_torch.data.corpora import atis, bank_calls, dstc2
+from suc_torch.data.corpora import atis, atis_nbest, bank_calls, dstc2
 from suc_torch.data.text import Normaliser
 from tests.builders import tone
 
@@ -101,6 +101,25 @@ def test_a_damaged_dstc2_archive(tmp_path):
     (tmp_path / "dstc2" / dstc2.ARCHIVE).write_text("<html>")
     with pytest.raises(InputError, match="damaged, or not the official archive"):
         dstc2.load(tmp_path)
+
+
+def test_atis_lists_get_their_intents_and_split_by_recording(web, tmp_path, monkeypatch):
+    folder, url = web
+    monkeypatch.setattr(atis_nbest, "URL", url)
+    names = [["aa0011ss", "bb0011ss"], ["cc0011ss"], ["dd0011ss"]]
+    (tmp_path / "data/atis/audio-paths").mkdir(parents=True)
+    for listing, stems in zip(atis.PATHS_CHECKSUMS, names, strict=True):
+        lines = [f"BOS a EOS\tO\tintent {stem[0]}\tdisc/{stem[:7]}c.wav\n" for stem in stems]
+        (tmp_path / "data/atis/audio-paths" / listing).write_text("".join(lines))
+    for name, stems in zip(atis_nbest.LISTS, ["aa dd zz", "bb cc"], strict=True):
+        fields = {"input": ["fair", "fare"], "am_score": [-0.2, -0.3], "output": "fare"}
+        (folder / name).parent.mkdir()
+        (folder / name).write_text(
+            json.dumps([{"id": f"{s}0011ss"} | fields for s in stems.split()])
+        )
+    corpus = atis_nbest.load(tmp_path / "data")
+    assert [[row.label[-1] for row in split] for split in corpus] == [["b", "c"], ["a"], ["d"]]
+    assert corpus.test[0].nbest == [Hypothesis("fair", -0.2), Hypothesis("fare", -0.3)]
 
 
 def test_no_built_in_test_sentence_rewords_a_training_one(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 import suc_torch
 from suc_torch.data.bags import Bags
-from suc_torch.pipeline import held_out, scorers
+from suc_torch.pipeline import held_out, scorer_choice
 from suc_torch.scorers import maxent, svm, svm_solver, text_features
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.maxent import MaxEntClassifier
@@ -61,7 +61,7 @@ def test_a_rare_ngram_has_weights_for_its_own_classes_only(monkeypatch):
 def test_a_run_past_every_limit(train, tmp_path, monkeypatch, recipe):
     monkeypatch.setattr(maxent, "MAX_DENSE_WEIGHTS", 5 * CLASSES)
     monkeypatch.setattr(svm_solver, "MAX_WEIGHTS", 2000)
-    monkeypatch.setattr(scorers, "CLASSES_COMPARED", 9)
+    monkeypatch.setattr(scorer_choice, "CLASSES_COMPARED", 9)
     monkeypatch.setattr(svm, "LISTS_AT_ONCE", 50)
     monkeypatch.setattr(held_out, "MAX_ROWS", 10)
     rows = [{"label": text.split()[-1], "nbest": ["um", text]} for text in TEXTS]

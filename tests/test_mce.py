@@ -12,7 +12,7 @@ from suc_torch.nbest.scores import ScoreReader
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.language_model import LanguageModelScorer
 from suc_torch.scorers.maxent import MaxEntClassifier
-from suc_torch.scorers.recogniser import RecogniserScorer
+from suc_torch.scorers.measurements import RecogniserScorer
 from suc_torch.training import mce
 from suc_torch.training.losses import ClassMCE, PairedMCE, SummedLikelihood
 from tests.builders import REQUESTS, SENTENCES

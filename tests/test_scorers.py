@@ -12,7 +12,7 @@ from suc_torch.data.utterance import Utterance
 from suc_torch.model.discriminant import Discriminant
 from suc_torch.nbest.lists import NBestList, NBestLists
 from suc_torch.pipeline.held_out import Fit, HeldOut, fit_scorers
-from suc_torch.pipeline.scorers import tune_sharpness
+from suc_torch.pipeline.scorer_choice import tune_sharpness
 from suc_torch.pipeline.weights import scorer_weights, trusted_rows
 from suc_torch.scorers import svm_solver as svm
 from suc_torch.scorers.examples import Examples

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from suc_torch.data.bags import Indices
 from suc_torch.devices import moved
-from suc_torch.nbest.columns import Column, Gathered, gather
+from suc_torch.nbest.gathering import Column, Gathered, gather
 from suc_torch.nbest.ragged import Ragged
 
 HYPOTHESES_IN_A_BATCH = 1024

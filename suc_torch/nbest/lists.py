@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from suc_torch.data.bags import Bags, Indices
 from suc_torch.data.sentences import Sentences, numbered
 from suc_torch.data.utterance import NBest, States, Utterance, or_silence
-from suc_torch.nbest.columns import PerHypothesis, PerList
+from suc_torch.nbest.gathering import PerHypothesis, PerList
 from suc_torch.nbest.ragged import Ragged
 from suc_torch.nbest.scores import ListScores, relative_scores
 

@@ -27,7 +27,7 @@ from suc_torch.pipeline.checks import (
     check_language_is_heard,
     check_something_was_said,
 )
-from suc_torch.pipeline.scorers import users_scorers
+from suc_torch.pipeline.scorer_choice import users_scorers
 from suc_torch.pipeline.settings import EncoderSettings, MaxEntSettings, TrainSettings
 from suc_torch.progress import track
 from suc_torch.scorers.encoder import encoder_checkpoint

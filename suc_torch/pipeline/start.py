@@ -24,7 +24,7 @@ from suc_torch.nbest.scores import ScoreReader
 from suc_torch.pipeline.decoder_tuning import tune_decoder
 from suc_torch.pipeline.held_out import Fitted, HeldOut, fit_scorers
 from suc_torch.pipeline.prepare import Inputs
-from suc_torch.pipeline.scorers import class_scorers, tune_sharpness
+from suc_torch.pipeline.scorer_choice import class_scorers, tune_sharpness
 from suc_torch.pipeline.settings import TrainSettings
 from suc_torch.pipeline.weights import (
     Weights,
@@ -36,7 +36,7 @@ from suc_torch.pipeline.weights import (
 from suc_torch.scorers.embedding import embedded_texts
 from suc_torch.scorers.examples import UNSEEN, Examples
 from suc_torch.scorers.language_model import LanguageModelScorer
-from suc_torch.scorers.recogniser import RecogniserScorer, SpellingScorer, WordCountScorer
+from suc_torch.scorers.measurements import RecogniserScorer, SpellingScorer, WordCountScorer
 from suc_torch.scorers.scorer import Scorer
 from suc_torch.scorers.whole_sentence import WholeSentenceScorer
 from suc_torch.sharing import shared

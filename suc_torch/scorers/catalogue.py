@@ -7,8 +7,8 @@ from suc_torch.scorers.embedding import EmbeddingClassifier
 from suc_torch.scorers.encoder import EncoderClassifier
 from suc_torch.scorers.language_model import LanguageModelScorer
 from suc_torch.scorers.maxent import MaxEntClassifier
+from suc_torch.scorers.measurements import RecogniserScorer, SpellingScorer, WordCountScorer
 from suc_torch.scorers.network import NgramNetwork
-from suc_torch.scorers.recogniser import RecogniserScorer, SpellingScorer, WordCountScorer
 from suc_torch.scorers.scorer import Scorer
 from suc_torch.scorers.sound import SoundScorer
 from suc_torch.scorers.svm import ListSVM

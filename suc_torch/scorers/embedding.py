@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from suc_torch.lm.embedder import SentenceEmbedder, Vectors
 from suc_torch.nbest.batch import Batch
-from suc_torch.nbest.columns import Column, PerList
+from suc_torch.nbest.gathering import Column, PerList
 from suc_torch.nbest.lists import NBestLists
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.fitting import fit_by_lbfgs, groups_of_rows

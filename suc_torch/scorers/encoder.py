@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from suc_torch.data.bags import Bags, TensorBags
 from suc_torch.lm.encoders import Pooling, pool, read_pooling, read_prefix
-from suc_torch.nbest.columns import PerHypothesis
+from suc_torch.nbest.gathering import PerHypothesis
 from suc_torch.nbest.lists import NBestLists
 from suc_torch.precision import mixed_precision
 from suc_torch.pretrained import Checkpoint, encoder_loader, quietly

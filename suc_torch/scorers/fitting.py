@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from suc_torch.data.bags import Indices
 from suc_torch.devices import moved
 from suc_torch.nbest.batch import NOISE_WIDTH, EncodedLists
-from suc_torch.nbest.columns import PerHypothesis
+from suc_torch.nbest.gathering import PerHypothesis
 from suc_torch.progress import track
 from suc_torch.scorers.examples import Examples, class_weights
 from suc_torch.scorers.scorer import Scorer

@@ -13,7 +13,7 @@ from suc_torch.data.bags import TensorBags
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.lm.trie import NgramTrie
 from suc_torch.nbest.batch import Batch
-from suc_torch.nbest.columns import Column, PerHypothesis
+from suc_torch.nbest.gathering import Column, PerHypothesis
 from suc_torch.nbest.lists import NBestLists
 from suc_torch.scorers.scorer import Scorer, Trainable
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from suc_torch.data.bags import Bags, Counts, TensorBags
 from suc_torch.nbest.batch import Batch
-from suc_torch.nbest.columns import Column
+from suc_torch.nbest.gathering import Column
 from suc_torch.nbest.lists import NBestList, NBestLists
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.fitting import fit_by_lbfgs, groups_of_rows

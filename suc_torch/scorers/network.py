@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from suc_torch.data.bags import TensorBags
-from suc_torch.nbest.columns import PerHypothesis
+from suc_torch.nbest.gathering import PerHypothesis
 from suc_torch.nbest.lists import NBestLists
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.fitting import fit_by_adam

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from suc_torch.data.bags import TensorBags
 from suc_torch.nbest.batch import NOISE_WIDTH, Batch
-from suc_torch.nbest.columns import Column, PerHypothesis
+from suc_torch.nbest.gathering import Column, PerHypothesis
 from suc_torch.nbest.lists import NBestLists
 from suc_torch.scorers.scorer import Scorer
 from suc_torch.scorers.text_features import TextFeatures

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from torch import nn
 
-from suc_torch.nbest.columns import Column
+from suc_torch.nbest.gathering import Column
 from suc_torch.nbest.lists import NBestList, NBestLists
 from suc_torch.scorers.examples import Examples
 

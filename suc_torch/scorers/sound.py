@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from suc_torch.data.bags import Indices
 from suc_torch.nbest.batch import Batch
-from suc_torch.nbest.columns import Column, PerList
+from suc_torch.nbest.gathering import Column, PerList
 from suc_torch.nbest.lists import NBestList, NBestLists
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.scorer import Scorer

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.nbest.batch import Batch
-from suc_torch.nbest.columns import Column, PerHypothesis
+from suc_torch.nbest.gathering import Column, PerHypothesis
 from suc_torch.nbest.lists import NBestLists
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.scorer import Scorer, Trainable

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from suc_torch.lm.trie import NgramTrie
 from suc_torch.nbest.batch import Batch
-from suc_torch.nbest.columns import Column, PerHypothesis
+from suc_torch.nbest.gathering import Column, PerHypothesis
 from suc_torch.nbest.lists import NBestLists
 from suc_torch.scorers.scorer import Scorer
 
