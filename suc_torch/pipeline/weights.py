@@ -19,8 +19,12 @@ log = logging.getLogger(__name__)
 # D divides the acoustic score by the decoder's LM weight, which may be 0.
 MIN_LM_SCALE = 0.1
 SIGNIFICANCE = 0.05
+# Where the sound alone beats the words, the recogniser is struggling, and it may fail altogether on
+# the next voice. The words' weights then get a prior about 0, with this share of their deviation.
+WORDS_BESIDE_SOUND = 0.15
 
 Weights = dict[str, list[float]]
+Priors = dict[str, tuple[float, float]]
 
 
 def acoustic_scale(decoder: SearchSettings, fixed_lm_scale: float | None) -> float:
@@ -47,15 +51,23 @@ def scorer_weights(fitted: Fitted, held_out: HeldOut, trusted: NDArray[np.bool_]
     """By likelihood: once as if no row had a recording, and once on those that do."""
     labels, sound = held_out.labels, fitted.scorers.get("sound")
 
-    def best(names: list[str], rows: NDArray[np.bool_]) -> dict[str, float]:
-        priors = [fitted.scorers[name].weight_prior for name in names]
-        found = weigh([fitted.scores[name][rows] for name in names], labels[rows], priors)
-        return dict(zip(names, found.weights.tolist(), strict=True))
+    priors = {name: scorer.weight_prior for name, scorer in fitted.scorers.items()}
+    of_words = {name: prior for name, prior in priors.items() if name != "sound"}
 
-    by_words = with_sound = best([name for name in fitted.scorers if name != "sound"], trusted)
+    def best(priors: Priors, rows: NDArray[np.bool_]) -> tuple[dict[str, float], float]:
+        found = weigh(
+            [fitted.scores[name][rows] for name in priors], labels[rows], [*priors.values()]
+        )
+        return dict(zip(priors, found.weights.tolist(), strict=True)), found.log_loss
+
+    by_words = with_sound = best(of_words, trusted)[0]
     if isinstance(sound, SoundScorer):
-        is_heard = fitted.scores["sound"].any(axis=1) & ~np.isin(labels, sound.unheard)
-        with_sound = best(list(fitted.scorers), trusted & is_heard)
+        heard = trusted & fitted.scores["sound"].any(axis=1) & ~np.isin(labels, sound.unheard)
+        if best({"sound": sound.weight_prior}, heard)[1] < best(of_words, heard)[1]:
+            priors |= {
+                name: (0.0, WORDS_BESIDE_SOUND * spread) for name, (_, spread) in of_words.items()
+            }
+        with_sound = best(priors, heard)[0]
     names = (name for name, each in fitted.scorers.items() if not each.ranks_hypotheses)
     return {name: [by_words.get(name, 0.0), with_sound[name]] for name in names}
 
