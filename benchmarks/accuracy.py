@@ -7,6 +7,7 @@ through `suc train` into a folder under --output, where a finished run is not re
 """
 
 import argparse
+import json
 import os
 import statistics
 from collections.abc import Callable, Sequence
@@ -15,8 +16,8 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from benchmarks import few_examples, recipes, telephone
-from benchmarks.runs import run_once
+from benchmarks import few_examples, pauses, recipes, telephone
+from benchmarks.runs import run_command, run_once
 from benchmarks.tables import heading, row
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.cache import transcribe_all
@@ -127,6 +128,22 @@ def ablation_table(bench: Bench, corpora: Sequence[str]) -> None:
         )
 
 
+def pauses_table(bench: Bench, _: Sequence[str]) -> None:
+    tight, folder = bench.manifests(FSDD), bench.output / "fsdd-pauses"
+    pauses.build(tight, folder)
+    corpora = {"Tight": tight, "With pauses": {split: folder / f"{split}.jsonl" for split in tight}}
+    heading("fsdd, trained on", *(f"{name}: test CER %, rejected %" for name in corpora))
+    for name, paths in corpora.items():
+        data = [f"data.{split}={path}" for split, path in paths.items()]
+        model = run_once("train", data, [], folder / name)["folder"]
+        outputs = (
+            run_command("evaluate", f"model_dir={model}", f"data.test={each['test']}")
+            for each in corpora.values()
+        )
+        tests = (json.loads(output)["test"] for output in outputs)
+        row(name, *(f"{test['cer']:.2f}, {100 - test['coverage']:.2f}" for test in tests))
+
+
 def few_examples_table(bench: Bench, _: Sequence[str]) -> None:
     few_examples.accuracy_table(bench.data / "clinc150")
 
@@ -144,6 +161,7 @@ TABLES = {
     "pretrained": pretrained_table,
     "paper": paper_table,
     "ablation": ablation_table,
+    "pauses": pauses_table,
     "few": few_examples_table,
     "scope": scope_table,
 }

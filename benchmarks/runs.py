@@ -11,8 +11,8 @@ from typing import Any
 SUC = str(Path(sys.executable).with_name("suc"))
 
 
-def run_command(*arguments: str, env: Mapping[str, str] | None = None) -> None:
-    subprocess.run([SUC, *arguments], check=True, stdout=subprocess.DEVNULL, env=env)
+def run_command(*arguments: str, env: Mapping[str, str] | None = None) -> bytes:
+    return subprocess.run([SUC, *arguments], check=True, stdout=subprocess.PIPE, env=env).stdout
 
 
 def run_once(

@@ -77,7 +77,10 @@ def compare(train, tmp_path):
 
 def test_two_devices(compare, emission_corpus):
     # 72 rows in batches of 71 leave one process with nothing in the last step.
-    first, second = compare([*emission_corpus, *PAPER, "recipe.batch_size=71"], ["trainer=ddp_cpu"])
+    first, second = compare(
+        [*emission_corpus, *PAPER, "recipe.batch_size=71", "recipe.classifier_step=auto"],
+        ["trainer=ddp_cpu"],
+    )
     assert first["decoded"] == second["decoded"] > 0
 
 
@@ -136,10 +139,9 @@ def test_processes_never_train_side_by_side_unawares(train, monkeypatch, environ
 @pytest.mark.parametrize(
     ("job", "options", "message"),
     [
-        ({"STEP_NUM_TASKS": "4"}, [], "4 tasks with --ntasks"),
+        ({"STEP_NUM_TASKS": "4"}, ["trainer=slurm"], "4 tasks with --ntasks"),
         ({"STEP_NUM_TASKS": "4", "NTASKS_PER_NODE": "4"}, TWO_NODES, "4 processes are running"),
         ({"NTASKS_PER_NODE": "1", "NNODES": "4"}, ["trainer=slurm"], "only one task is running"),
-        ({}, ["trainer=slurm"], "SLURM_NTASKS_PER_NODE"),
     ],
 )
 def test_a_wrong_count_of_slurm_tasks_is_explained(train, monkeypatch, job, options, message):

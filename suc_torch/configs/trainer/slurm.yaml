@@ -2,6 +2,6 @@
 defaults:
   - default
 
-devices: ${oc.decode:${oc.env:SLURM_NTASKS_PER_NODE}}
-num_nodes: ${oc.decode:${oc.env:SLURM_NNODES}}
+devices: ${oc.decode:${oc.env:SLURM_NTASKS_PER_NODE,1}}
+num_nodes: ${oc.decode:${oc.env:SLURM_NNODES,1}}
 strategy: ddp
