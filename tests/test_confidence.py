@@ -87,9 +87,11 @@ def test_requests_that_fit_no_class_are_rejected_by_default():
 
 def test_examples_that_fit_no_class_are_used(train, tmp_path):
     visits = [{"text": f"pay {each} visit", "label": "oos"} for each in ("a", "the", "my", "one")]
-    train(*write_splits(tmp_path, train=misheard_rows() + visits), "out_of_scope_label=oos")
+    train(*write_splits(tmp_path, train=misheard_rows() + visits), "out_of_scope_label=OOS")
     prediction = suc_torch.load(tmp_path / "run").predict(text="pay her a visit")
     assert (prediction.label, prediction.reason) == ("oos", "out_of_scope")
+    with pytest.raises(SystemExit, match="out_of_scope_label=other: no training row"):
+        train(f"data.train={tmp_path / 'train.jsonl'}", "out_of_scope_label=other", name="b")
 
 
 @pytest.mark.parametrize(("rows", "expected"), [(399, 1.009), (10, 0.75), (0, 0.0)])
@@ -114,3 +116,9 @@ def test_a_run_compares_itself_with_the_baselines(train, tmp_path):
     errors = round(72 * cascade["cer"] / 100)
     assert (transcripts["cer"], metrics["test"]["cer"], errors > 0) == (0, 0, True)
     assert cascade["p_value"] == pytest.approx(min(1, 2 / 2**errors))
+
+
+def test_the_baselines_get_the_context_too(train, tmp_path):
+    rows = [{"text": "yes", "context": f"is it {each}", "label": each} for each in ("tea", "milk")]
+    baselines = train(*write_splits(tmp_path, train=rows * 10, test=rows))["baselines"]
+    assert [each["cer"] for each in baselines.values()] == [0, 0, 0]

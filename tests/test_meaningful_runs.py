@@ -89,6 +89,16 @@ def test_no_row_stays_in_two_splits():
     assert (ids(train), ids(dev), test) == (set(range(1, 20)), set(range(20, 29)), given.test)
 
 
+@pytest.mark.parametrize("rows", [recordings(range(40)), typed([*LONG, "yes"])])
+def test_copies_of_training_rows_count_once(rows):
+    assert kept_apart(Corpus(rows * 3, [], []), 0) == kept_apart(Corpus(rows, [], []), 0)
+
+
+def test_short_sentences_and_other_labels_are_no_copies():
+    rows = [*typed([*LONG, "yes", "yes"]), Utterance("", "other", text=LONG[0])]
+    assert len(kept_apart(Corpus(rows, recordings([1]), []), 0).train) == len(rows)
+
+
 def test_dev_is_split_off_when_it_is_the_test_set():
     train, dev, _ = kept_apart(Corpus(recordings(range(20)), *[recordings(range(20, 30))] * 2), 0)
     assert (len(dev), ids(train + dev)) == (3, set(range(20)))

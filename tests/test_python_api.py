@@ -27,6 +27,31 @@ class Length(suc_torch.Scorer):
         return lengths[..., None] * self.slopes
 
 
+class Letters(suc_torch.Scorer):
+    def __init__(self, classes):
+        super().__init__()
+        self.layer = torch.nn.Linear(2, classes)
+
+    def encode(self, lists):
+        return [lists.per_text(lambda texts: [[len(each), each.count("l")] for each in texts])]
+
+    def forward(self, batch, counts):
+        return self.layer(counts)
+
+
+class Forgetful(Length):
+    @classmethod
+    def fit(cls, examples):
+        scorer = cls(examples.classes)
+        scorer.slopes.data[0], scorer.unit = 1, 20
+        return scorer
+
+
+class Undefined(suc_torch.Loss):
+    def forward(self, discriminants, labels):
+        return discriminants.mean(dim=(1, 2)) * torch.nan
+
+
 class ScaledLikelihood(suc_torch.Loss):
     def __init__(self):
         super().__init__()
@@ -63,6 +88,12 @@ def test_a_users_scorer_is_trained_saved_and_explained(suc, tmp_path):
     assert row["explanation"]["margins"]["length"] > 0
 
 
+def test_a_users_scorer_of_vectors_needs_no_dev_set():
+    rows = [{"text": text, "label": text} for text in ("pay", "play")]
+    model = suc_torch.train(rows, overrides=[*QUICK, f"scorers.mine._target_={__name__}.Letters"])
+    assert model.predict(text="play").label == "play"
+
+
 def test_a_users_loss_has_its_parameters_trained(tmp_path):
     mine = ["loss=likelihood", f"recipe.loss._target_={__name__}.ScaledLikelihood"]
     suc_torch.train(misheard_rows(), output_dir=tmp_path, overrides=[*QUICK, *mine])
@@ -89,6 +120,13 @@ def test_a_datasets_classes_and_recordings():
         ([{"label": "a", "text": "b"}, {"label": "a"}], [], "the train set, row 1: it has none of"),
         ({"text": ["a"]}, [], "must be a path, a list of dicts"),
         (misheard_rows(), ["recipe=fast"], "recipe/fast"),
+        (misheard_rows(), [f"scorers.keys._target_={__name__}.Length"], "name that is not in use"),
+        (misheard_rows(), [f"scorers.a._target_={__name__}.Forgetful"], "not survive saving"),
+        (
+            misheard_rows(),
+            ["loss=likelihood", f"recipe.loss._target_={__name__}.Undefined"],
+            "the training loss is nan",
+        ),
         (
             misheard_rows(),
             ["scorers.mine._target_=json.JSONDecoder"],

@@ -145,7 +145,7 @@ def test_the_lm_never_learns_the_transcripts_that_it_is_judged_on(rescore, tmp_p
     (tmp_path / "all.txt").write_text("\n".join(row["text"] for row in dev + test))
     if leak == "data.test":
         test = [
-            row | {"nbest": [row["text"], *other["nbest"]][::-1]}
+            row | {"nbest": [*other["nbest"][:2], row["text"], *other["nbest"][2:]]}
             for row, other in zip(dev, test, strict=True)
         ]
     extra = [f"lm.text={tmp_path / 'all.txt'}"] * (leak == "lm.text")

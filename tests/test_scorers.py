@@ -153,6 +153,14 @@ def test_folds_expose_a_sound_that_tells_only_for_known_speakers():
     assert honest["sound"][1] < flattering["sound"][1]
 
 
+def test_the_sound_keeps_its_say_when_the_trusted_rows_have_no_recording():
+    noise = np.random.default_rng(0).normal(0, 0.1, (len(LABELS), 8))
+    train = examples_of(with_states(np.eye(8)[LABELS] + noise, ["mumble"] * len(LABELS)))
+    held_out = HeldOut.of(train, Examples.of_texts(TEXTS, LABELS, 3), FOLDS)
+    fitted = fit_scorers(FITS, held_out, with_dev=False, seed=0)
+    assert scorer_weights(fitted, held_out, held_out.is_dev)["sound"][1] > 2
+
+
 def test_a_network_never_sees_dev():
     train = Examples.of_texts(TEXTS, LABELS, 3)
     held_out = HeldOut.of(train, Examples.of_texts(["zither"] * 9, np.zeros(9, int), 3), FOLDS)

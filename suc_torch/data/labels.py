@@ -39,6 +39,11 @@ def respelt(rows: Sequence[Utterance], classes: Sequence[str]) -> list[Utterance
     return [replace(row, label=changes[row.label]) if row.label in changes else row for row in rows]
 
 
+def class_named(label: str, classes: Iterable[str]) -> str | None:
+    """The one that is spelt alike, if any is."""
+    return next((name for name in classes if _bare(name) == _bare(label)), None)
+
+
 def check_some_are_known(rows: Sequence[Utterance], classes: Iterable[str], split: str) -> None:
     known = sorted(classes)
     if rows and {row.label for row in rows}.isdisjoint(known):

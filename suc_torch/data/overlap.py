@@ -30,7 +30,8 @@ _normalise = Normaliser()
 def kept_apart(corpus: Corpus, seed: int) -> Corpus:
     """No row stays in two splits. Dev is split off from training if little or none is left."""
     train, given, test = corpus
-    train = without_test_rows(train, test, "training")
+    train = _once_each(without_test_rows(train, test, "training"), "training")
+    given = _once_each(given, "dev")
     dev = _without(_without(given, test, "dev", "test"), train, "dev", "training")
     if 2 * len(dev) <= len(given):
         train, dev = split_off_dev(train + dev, seed)
@@ -101,6 +102,20 @@ def _without(
         message = "%d %s row(s) are also in the %s set, and are left out of %s, such as %s"
         log.warning(message, sum(found), name, other_name, name, first.origin or first.id)
     return [row for row, recurs in zip(rows, found, strict=True) if not recurs]
+
+
+def _once_each(rows: list[Utterance], name: str) -> list[Utterance]:
+    """A copy would vouch for its original when that is held out, and both would count as proof."""
+    wordings = list(map(_wording, rows))
+    counts = Counter(wordings)
+    copied = _copied(counts, {each for each, count in counts.items() if each and count > 1})
+    firsts: dict[Hashable, Utterance] = {}
+    for place, (row, wording) in enumerate(zip(rows, wordings, strict=True)):
+        identity = (wording, row.speaker) if wording in copied else _mark(row) or place
+        firsts.setdefault((identity, row.label, row.context), row)
+    if copies := len(rows) - len(firsts):
+        log.warning("%d %s row(s) are copies of another, and are left out", copies, name)
+    return list(firsts.values())
 
 
 def _are_equal(first: Utterance, second: Utterance) -> bool:

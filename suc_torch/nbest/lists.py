@@ -119,7 +119,8 @@ class NBestLists(tuple[NBestList, ...]):
         return self._results[key]
 
     def _measured(self, measure: Callable[[Sentences], Any], texts: Sentences) -> Any:
-        values = self.once((measure, id(texts)), lambda: measure(texts))
+        # With no text, an array would lack its width. No hypothesis refers to the stand-in.
+        values = self.once((measure, id(texts)), lambda: measure(texts or Sentences([""])))
         return values if isinstance(values, Bags) else np.asarray(values, np.float32)
 
     @cached_property

@@ -32,31 +32,29 @@ def run_baselines(
 ) -> dict[str, Baseline]:
     """The paper's Table II, and classifiers trained on the 1-best, from the model's own rows.
 
-    The classifier of transcripts is the initial one if that is maxent, and otherwise an SVM.
+    The classifier of transcripts is the initial maxent under the paper's recipe, otherwise an SVM.
     """
     if not test:
         return {name: Baseline([], None) for name in ("transcripts", "cascade", "one_best")}
     guesses = [each.texts[0] for each in examples.lists]
     best_known = [text or guess for text, guess in zip(examples.transcripts, guesses, strict=True)]
-    one_best = Examples.of_texts(guesses, examples.labels, examples.classes)
+    prompts, scorers = [each.prompt for each in examples.lists], untrained.discriminant.by_name
+    one_best = Examples.of_texts(guesses, examples.labels, examples.classes, prompts)
     on_transcripts: Scorer
     on_guesses = on_transcripts = ListSVM.fit(one_best, sharpness=1.0)
-    if isinstance(classifier := untrained.discriminant.by_name["classifier"], MaxEntClassifier):
-        on_transcripts = classifier
+    if isinstance(scorers["classifier"], MaxEntClassifier) and "svm" not in scorers:
+        on_transcripts = scorers["classifier"]
     elif best_known != guesses:
-        typed = Examples.of_texts(best_known, examples.labels, examples.classes)
+        typed = Examples.of_texts(best_known, examples.labels, examples.classes, prompts)
         on_transcripts = ListSVM.fit(typed, sharpness=1.0)
 
     def wrong(scorer: Scorer, rows: Sequence[Utterance], texts: list[str]) -> list[bool]:
-        given = Examples.of_texts(
-            list(map(untrained.normalise, texts)), np.zeros(len(texts), int), examples.classes
-        )
-        chosen = (
-            Alone(scorer, replace(given, device=untrained.discriminant.device))
-            .scores()
-            .argmax(axis=1)
-        )
-        return [untrained.labels[n] != row.label for n, row in zip(chosen, rows, strict=True)]
+        said = list(map(untrained.normalise, texts))
+        prompts = [untrained.normalise(row.context or "") for row in rows]
+        given = Examples.of_texts(said, np.zeros(len(rows), int), examples.classes, prompts)
+        scores = Alone(scorer, replace(given, device=untrained.discriminant.device)).scores()
+        chosen = (untrained.labels[number] for number in scores.argmax(axis=1))
+        return [label != row.label for label, row in zip(chosen, rows, strict=True)]
 
     lists = [each.nbest or [] for each in recognised]
     heard = [nbest[0].text if nbest else "" for nbest in lists]

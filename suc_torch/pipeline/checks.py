@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.data.corpus import Corpus
-from suc_torch.data.labels import check_some_are_known
+from suc_torch.data.labels import check_some_are_known, class_named
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
@@ -14,13 +14,18 @@ log = logging.getLogger(__name__)
 
 # Of a transcript's words. Of spoken digits at 8 kHz, wav2vec2 still gets about half.
 MIN_SHARE_HEARD = 0.15
+# The default, which most corpora do not have.
+USUAL_OUT_OF_SCOPE_LABEL = "out_of_scope"
 
 
-def check_labels(corpus: Corpus) -> None:
+def check_labels(corpus: Corpus, out_of_scope_label: str | None) -> None:
     if len(corpus.labels) < 2:
         raise InputError(f"training needs two classes or more, and has only {corpus.labels}")
     check_some_are_known(corpus.dev, corpus.labels, "dev")
     check_some_are_known(corpus.test, corpus.labels, "test")
+    label = out_of_scope_label
+    if label and label != USUAL_OUT_OF_SCOPE_LABEL and not class_named(label, corpus.labels):
+        raise InputError(f"out_of_scope_label={label}: no training row has that label")
 
 
 def check_something_was_said(train: Sequence[Utterance], normalise: Normaliser) -> None:

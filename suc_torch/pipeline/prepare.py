@@ -27,8 +27,8 @@ from suc_torch.pipeline.checks import (
     check_language_is_heard,
     check_something_was_said,
 )
-from suc_torch.pipeline.scorer_choice import users_scorers
 from suc_torch.pipeline.settings import EncoderSettings, MaxEntSettings, TrainSettings
+from suc_torch.pipeline.users_scorers import users_scorers
 from suc_torch.progress import track
 from suc_torch.scorers.encoder import encoder_checkpoint
 from suc_torch.sharing import gathered, shared
@@ -124,7 +124,7 @@ def _transcribed(
 
 def _check_settings(corpus: Corpus, settings: TrainSettings) -> None:
     check_language(settings.language)
-    check_labels(corpus)
+    check_labels(corpus, settings.out_of_scope_label)
     if settings.speak and not settings.language.startswith("en"):
         raise InputError("synthetic speech is in English only; set data.speak=false")
     if settings.recipe.alternate and not isinstance(settings.classifier, MaxEntSettings):

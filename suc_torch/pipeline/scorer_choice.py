@@ -1,18 +1,17 @@
 """Which scorers a run has, and the settings that held-out rows choose for them."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from suc_torch.errors import InputError
 from suc_torch.lm.embedder import SentenceEmbedder
 from suc_torch.nbest.lists import NBestLists
 from suc_torch.pipeline.held_out import Fit, HeldOut, log_loss
 from suc_torch.pipeline.settings import TrainSettings
-from suc_torch.scorers.catalogue import BUILT_IN, scorer_class
+from suc_torch.pipeline.users_scorers import users_scorers
+from suc_torch.scorers.catalogue import BUILT_IN
 from suc_torch.scorers.embedding import EmbeddingClassifier
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.scorer import Scorer
@@ -45,19 +44,6 @@ def class_scorers(
             candidates = [_fit(SoundScorer, ridge=ridge) for ridge in RIDGES]
             fits["sound"] = min(candidates, key=lambda fit: log_loss(fit, splits))
     return fits | users_scorers(settings.scorers)
-
-
-def users_scorers(choices: Mapping[str, Mapping[str, Any]]) -> dict[str, Fit]:
-    fits = {}
-    for name, choice in choices.items():
-        arguments = dict(choice)
-        if name in (*BUILT_IN, "classifier") or hasattr(Scorer(), name) or "_target_" not in choice:
-            raise InputError(
-                f"scorers.{name}: give it a name that is not in use, and a class, as in "
-                "scorers.mine._target_=my_module.MyScorer"
-            )
-        fits[name] = _fit(scorer_class(str(arguments.pop("_target_"))), **arguments)
-    return fits
 
 
 def tune_sharpness(held_out: HeldOut) -> float:

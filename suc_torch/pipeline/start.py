@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from suc_torch.asr.recogniser import Recogniser
 from suc_torch.data.bags import Indices
 from suc_torch.data.corpus import Corpus, speaker_folds
+from suc_torch.data.labels import class_named
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.lm.embedder import SentenceEmbedder
@@ -124,7 +125,7 @@ def make_start(inputs: Inputs, settings: TrainSettings, device: torch.device) ->
         score_reader,
         recipe.decision_rule,
         recipe.hypotheses,
-        label if label in corpus.labels else None,
+        label and class_named(label, corpus.labels),
     )
     learnt_from = (
         train.joined(dev.take(np.flatnonzero(dev.labels != UNSEEN))) if with_dev else train

@@ -62,7 +62,9 @@ def scorer_weights(fitted: Fitted, held_out: HeldOut, trusted: NDArray[np.bool_]
 
     by_words = with_sound = best(of_words, trusted)[0]
     if isinstance(sound, SoundScorer):
-        heard = trusted & fitted.scores["sound"].any(axis=1) & ~np.isin(labels, sound.unheard)
+        heard = fitted.scores["sound"].any(axis=1) & ~np.isin(labels, sound.unheard)
+        if (heard & trusted).any():  # Dev may be all that is trusted, and have no recording.
+            heard &= trusted
         if best({"sound": sound.weight_prior}, heard)[1] < best(of_words, heard)[1]:
             priors |= {
                 name: (0.0, WORDS_BESIDE_SOUND * spread) for name, (_, spread) in of_words.items()

@@ -1,7 +1,9 @@
 """Labelled lists, which scorers are fitted to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -36,8 +38,11 @@ class Examples:
     device: torch.device = field(default=torch.device("cpu"))
 
     @classmethod
-    def of_texts(cls, texts: list[str], labels: Indices, classes: int) -> Self:
-        return cls(NBestLists(map(NBestList.of_text, texts)), labels, [None] * len(texts), classes)
+    def of_texts(
+        cls, texts: Sequence[str], labels: Indices, classes: int, prompts: Sequence[str] = ()
+    ) -> Self:
+        lists = NBestLists(map(NBestList.of_text, texts, prompts or repeat("")))
+        return cls(lists, labels, [None] * len(texts), classes)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -8,6 +8,7 @@ from typing import Any
 import pytorch_lightning as pl
 from torch import Tensor
 
+from suc_torch.errors import InputError
 from suc_torch.evaluation.metrics import speech_note
 from suc_torch.evaluation.word_errors import percent
 from suc_torch.training.datamodule import NBestDataModule
@@ -70,6 +71,11 @@ class DevSelection(pl.Callback):
                 len(data.lms) / data.recipe.batch_size
             )
             loss = module.take_sum("train/loss") / (passes * len(data.lms))
+            if not math.isfinite(loss):
+                raise InputError(
+                    f"the training loss is {loss}. Try smaller step sizes; a loss of your own "
+                    "must allow for D being -inf where a list is padded"
+                )
             row = {
                 "iteration": trainer.current_epoch + 1,
                 "outer": outer + 1,
