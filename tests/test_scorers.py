@@ -8,13 +8,16 @@ from scipy.optimize import minimize
 
 from suc_torch import NgramLM
 from suc_torch.data.bags import Bags
+from suc_torch.data.labels import in_words
 from suc_torch.data.utterance import Utterance
+from suc_torch.lm.embedder import SentenceEmbedder
 from suc_torch.model.discriminant import Discriminant
 from suc_torch.nbest.lists import NBestList, NBestLists
 from suc_torch.pipeline.held_out import Fit, HeldOut, fit_scorers
 from suc_torch.pipeline.scorer_choice import tune_sharpness
 from suc_torch.pipeline.weights import scorer_weights, trusted_rows
 from suc_torch.scorers import svm_solver as svm
+from suc_torch.scorers.embedding import EmbeddingClassifier
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.fitting import Alone
 from suc_torch.scorers.language_model import LanguageModelScorer
@@ -179,3 +182,14 @@ def test_easy_folds_do_not_calibrate_for_a_hard_dev_set():
     assert (
         trusted_rows(fitted, held_out, [Utterance("")] * 144).tolist() == [True] * 72 + [False] * 72
     )
+
+
+@pytest.mark.parametrize(
+    ("labels", "are_used"),
+    [(["LostCard", "pay_bill", "weather"], True), (["queue 1", "queue 2", "queue 3"], False)],
+)
+def test_the_names_of_classes_are_examples_if_they_mean_something(labels, are_used):
+    texts = ["my card was stolen", "settle an invoice", "will it rain"]
+    embedder = SentenceEmbedder.named("auto", "en")
+    fit = partial(EmbeddingClassifier.fit, Examples.of_texts(texts, np.arange(3), 3), embedder, 1.0)
+    assert torch.equal(fit(list(map(in_words, labels))).weights, fit().weights) != are_used

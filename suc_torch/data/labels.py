@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 SPELLINGS_SHOWN = 10
 # Other marks can tell classes apart, as in C and C#, or 1 and -1.
 _BETWEEN_WORDS = re.compile(r"(?<=[^ _-])[_-](?=[^ _-])")
+_BEFORE_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _INVISIBLE = re.compile(r"[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _CLOSING_MARKS = re.compile(r"(?<=\w) ?[.,;:!]+$")
 
@@ -42,6 +43,11 @@ def respelt(rows: Sequence[Utterance], classes: Sequence[str]) -> list[Utterance
 def class_named(label: str, classes: Iterable[str]) -> str | None:
     """The one that is spelt alike, if any is."""
     return next((name for name in classes if _bare(name) == _bare(label)), None)
+
+
+def in_words(label: str) -> str:
+    """`lost_card` and `LostCard` are both `lost card`."""
+    return _bare(_BEFORE_CAPITAL.sub(" ", label))
 
 
 def check_some_are_known(rows: Sequence[Utterance], classes: Iterable[str], split: str) -> None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from suc_torch.data.bags import Indices
 from suc_torch.lm.embedder import Vectors
+from suc_torch.scorers.embedding import class_centres
 
 MAX_EXAMPLES_OF_A_CLASS = 512
 CONFIDENCE_WEIGHT = 0.3
@@ -37,12 +38,11 @@ class Scope:
     def of(cls, vectors: Vectors, labels: Indices, classes: int) -> Self:
         order = np.argsort(labels, kind="stable")
         members = np.split(order, np.bincount(labels, minlength=classes).cumsum()[:-1])
-        sums = np.stack([vectors[rows].sum(axis=0) for rows in members])
         kept = [_spread_over(vectors[rows]) for rows in members]
         return cls(
             np.concatenate(kept),
             np.cumsum([0, *map(len, kept)]),
-            sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=1e-9),
+            class_centres(vectors, labels, classes),
         )
 
     def familiarity(

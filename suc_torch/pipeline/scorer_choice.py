@@ -1,5 +1,6 @@
 """Which scorers a run has, and the settings that held-out rows choose for them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -30,15 +31,21 @@ CLASSES_COMPARED = 128
 
 
 def class_scorers(
-    settings: TrainSettings, held_out: HeldOut, sharpness: float, embedder: SentenceEmbedder | None
+    settings: TrainSettings,
+    held_out: HeldOut,
+    sharpness: float,
+    embedder: SentenceEmbedder | None,
+    names: Sequence[str],
 ) -> dict[str, Fit]:
-    """Those that tell classes apart."""
+    """Those that tell classes apart. `names` are the classes', in words."""
     classifier = settings.classifier
     fits = {"classifier": _fit(BUILT_IN[classifier.name], **classifier.fit_arguments)}
     if settings.recipe.experts:
         fits["svm"] = _fit(ListSVM, sharpness=sharpness)
         if embedder:
-            fits["embedding"] = _fit(EmbeddingClassifier, embedder=embedder, sharpness=sharpness)
+            fits["embedding"] = _fit(
+                EmbeddingClassifier, embedder=embedder, sharpness=sharpness, names=names
+            )
         if well_recorded(held_out.examples.take(held_out.splits[0].fitted)).sum() > 1:
             splits = _splits_to_tune_on(held_out)
             candidates = [_fit(SoundScorer, ridge=ridge) for ridge in RIDGES]

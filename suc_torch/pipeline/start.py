@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from suc_torch.asr.recogniser import Recogniser
 from suc_torch.data.bags import Indices
 from suc_torch.data.corpus import Corpus, speaker_folds
-from suc_torch.data.labels import class_named
+from suc_torch.data.labels import class_named, in_words
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.lm.embedder import SentenceEmbedder
@@ -107,7 +107,8 @@ def make_start(inputs: Inputs, settings: TrainSettings, device: torch.device) ->
     if inputs.embedder:
         _store_embeddings(inputs.embedder, held_out.examples, sharpness, settings)
     with_dev = recipe.experts and len(dev) >= MIN_DEV_SHARE * len(train)
-    fits = class_scorers(settings, held_out, sharpness, inputs.embedder)
+    names = [normalise(in_words(label)) for label in corpus.labels]
+    fits = class_scorers(settings, held_out, sharpness, inputs.embedder, names)
     fitted = fit_scorers(fits, held_out, with_dev, settings.seed)
 
     utterances = corpus.train + corpus.dev

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from suc_torch.data.bags import Indices
 from suc_torch.lm.embedder import SentenceEmbedder, Vectors
 from suc_torch.nbest.batch import Batch
 from suc_torch.nbest.gathering import Column, PerList
@@ -42,9 +43,20 @@ class EmbeddingClassifier(Scorer):
         self.biases = nn.Parameter(torch.zeros(classes))
 
     @classmethod
-    def fit(cls, examples: Examples, embedder: SentenceEmbedder, sharpness: float) -> Self:
+    def fit(
+        cls,
+        examples: Examples,
+        embedder: SentenceEmbedder,
+        sharpness: float,
+        names: Sequence[str] = (),
+    ) -> Self:
+        """`names` are the classes', in words. If they describe them, each is one more example."""
         parts, labels, weights = examples.with_transcripts(BALANCE)
         vectors = np.concatenate([list_vectors(part, embedder, sharpness) for part in parts])
+        if names and _describe_their_classes(of_names := embedder(names), vectors, labels):
+            vectors = np.concatenate([vectors, of_names])
+            labels = np.append(labels, np.arange(len(names)))
+            weights = np.append(weights, np.ones(len(names)))
         classifier = cls(examples.classes, embedder, sharpness, vectors.shape[1])
         batches = [
             (
@@ -85,6 +97,19 @@ def list_vectors(lists: NBestLists, embedder: SentenceEmbedder, sharpness: float
 def embedded_texts(lists: NBestLists, sharpness: float) -> Iterator[str]:
     texts, numbers = lists.texts
     return (texts[number] for number in numbers[_best_hypotheses(lists, sharpness)[0]].tolist())
+
+
+def class_centres(vectors: Vectors, labels: Indices, classes: int) -> Vectors:
+    """Returns: (classes, width) The direction of each one's mean; zeros if it has no vector."""
+    sums = torch.zeros(classes, vectors.shape[1])
+    sums.index_add_(0, torch.from_numpy(labels), torch.from_numpy(vectors))
+    return nn.functional.normalize(sums).numpy()
+
+
+def _describe_their_classes(names: Vectors, vectors: Vectors, labels: Indices) -> bool:
+    """Whether most are nearest to their own. "lost card" helps, but "queue 7" would mislead."""
+    nearest = (names @ class_centres(vectors, labels, len(names)).T).argmax(axis=1)
+    return bool(np.mean(nearest == np.arange(len(names))) > 0.5)
 
 
 def _best_hypotheses(lists: NBestLists, sharpness: float) -> tuple[np.ndarray, Vectors]:
