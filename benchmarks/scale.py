@@ -23,9 +23,10 @@ STAGES = {
     "Initial models": "Iteration 0",
     "First pass": "Iteration 1",
     "Second pass": "Iteration 2",
-    "Refit and report": "The model, ",
+    "Calibrate and report": "The model, ",
 }
-TWO_PASSES = ["recipe.outer_iterations=2", "recipe.inner_iterations=1"]
+# Generated words mean nothing to a pretrained embedding.
+SETTINGS = ["embedding=null", "recipe.outer_iterations=2", "recipe.inner_iterations=1"]
 UTTERANCES_DECODED = 500
 
 
@@ -76,7 +77,7 @@ def _compile(output: Path) -> None:
 
 def _train(data: Sequence[str], folder: Path) -> list[float]:
     """The seconds of each of STAGES, the peak memory, and the test CER."""
-    command = [SUC, "train", *data, *TWO_PASSES, f"output_dir={folder}", "overwrite=true"]
+    command = [SUC, "train", *data, *SETTINGS, f"output_dir={folder}", "overwrite=true"]
     seconds, last = [], time.perf_counter()
     with subprocess.Popen(command, stdout=sys.stderr, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr is not None
