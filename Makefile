@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/suc predict model_dir=runs/demo/model input=runs/demo/synthetic-example.wav
 
 test: install
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
 lint: install
 	$(BIN)/ruff check .

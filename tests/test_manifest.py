@@ -33,7 +33,7 @@ def read(tmp_path, content, name="calls.csv", **options):
         ("a.csv", CLEAN),
         ("a.csv", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("a.csv", CLEAN.replace("\n", "\r")),
-        ("a.csv.gz", gzip.compress(CLEAN.encode())),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)),
         ("a.txt", "label\ttext\n007\tpay, café\nNA\tnull".encode("utf-16")),
         ("a.csv", "sep=;\nLABEL;Text\n007;pay, café\n;\n\nNA;null\n"),
         ("a.csv", 'Calls in May,,\n\n Intent , Transcript ,Notes\n 007 , "pay, café",x\nNA,null\n'),
