@@ -24,7 +24,7 @@ from suc_torch.pretrained import cache_first
 from suc_torch.progress import track
 
 if TYPE_CHECKING:
-    from piper import PiperVoice
+    from piper_tts import PiperVoice
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def with_speech(
         if not _is_intact(path):
             pending[path] = text
     if pending:
-        require_extra("piper", "synth", "Making synthetic speech")
+        require_extra("piper_tts", "synth", "Making synthetic speech")
         log.info(
             "Making synthetic speech for %d sentences. With recognition, that takes about %d min "
             "on 2 cores, once; data.limit=100 gives a quick trial.",
@@ -99,7 +99,7 @@ def synthesise(
     text: str, random: np.random.Generator, sound: Sound = USUAL_SOUND
 ) -> NDArray[np.float64]:
     """Speech at SAMPLE_RATE, with a voice, a pace, a pitch and a noise level drawn at random."""
-    from piper import SynthesisConfig
+    from piper_tts import SynthesisConfig
 
     voice = _load_voice(sound.voices[int(random.integers(len(sound.voices)))])
     # Piper's own randomness cannot be seeded for each sentence, so it is switched off.
@@ -116,7 +116,7 @@ def synthesise(
 
 @cache
 def _load_voice(name: str) -> "PiperVoice":
-    from piper import PiperVoice
+    from piper_tts import PiperVoice
 
     weights, config = (
         cache_first(partial(hf_hub_download, VOICE_REPOSITORY, name + end), f"the voice {name}")
