@@ -35,7 +35,7 @@ def recording(path, hertz):
 def test_the_alphabet_comes_from_the_checkpoint(model):
     alphabet = model.alphabet
     assert (alphabet.tokens[alphabet.blank], alphabet.tokens[alphabet.delimiter]) == ("[PAD]", "|")
-    assert "".join(alphabet.letters) == "abcdefghijklmnopqrstuvwxyz'"
+    assert alphabet.letters == "abcdefghijklmnopqrstuvwxyz'"
 
 
 @pytest.mark.parametrize(("seconds", "rate"), [(2, 8000), (2, 44_101), (61, 16_000), (0.001, 8000)])

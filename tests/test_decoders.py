@@ -1,6 +1,7 @@
 import itertools
 import math
 import pickle
+import re
 from importlib.util import find_spec
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from suc_torch import BeamSearch, InputError, NgramLM
 from suc_torch.asr.torchaudio_decoder import TorchaudioDecoder
+from suc_torch.data.alphabet import Alphabet
 from tests.builders import SENTENCES, TOKENS, emissions_of
 
 needs_flashlight = pytest.mark.skipif(not find_spec("flashlight"), reason="needs flashlight-text")
@@ -18,6 +20,7 @@ each_decoder = pytest.mark.parametrize(
     "decoder", [BeamSearch, pytest.param(TorchaudioDecoder, marks=needs_flashlight)]
 )
 TINY_TOKENS = ["-", "|", "a", "b"]
+TINY_PIECES = ["<blank>", "▁", "▁a", "▁ab", "a", "b", "▁B"]
 TINY_WORDS = ["a", "b", "aa", "ab", "ba", "abb"]
 
 
@@ -26,17 +29,20 @@ def lm():
     return NgramLM.estimate([text for text, _ in SENTENCES] + ["bull", "bill"])
 
 
-def exhaustive_search(log_probs):
+def exhaustive_search(log_probs, tokens):
     """The acoustic score of every text, by trying every alignment."""
     best = {}
-    for path in itertools.product(range(len(TINY_TOKENS)), repeat=len(log_probs)):
-        spelt = "".join(TINY_TOKENS[token] for token, _ in itertools.groupby(path))
-        text = " ".join(spelt.replace("-", "").replace("|", " ").split())
+    for path in itertools.product(range(len(tokens)), repeat=len(log_probs)):
+        spelt = "".join(tokens[token] for token, _ in itertools.groupby(path) if token).lower()
+        if tokens == TINY_PIECES and not re.fullmatch("(▁[ab]+)*", spelt):
+            continue
+        text = " ".join(re.findall("[ab]+", spelt))
         score = sum(float(frame[token]) for frame, token in zip(log_probs, path, strict=True))
         best[text] = max(score, best.get(text, -math.inf))
     return best
 
 
+@pytest.mark.parametrize(("tokens", "most_frames"), [(TINY_TOKENS, 6), (TINY_PIECES, 4)])
 @given(
     texts=st.lists(st.lists(st.sampled_from(TINY_WORDS), min_size=1, max_size=4), min_size=1),
     order=st.integers(1, 4),
@@ -47,16 +53,18 @@ def exhaustive_search(log_probs):
     spelling_cost=st.sampled_from([None, 0.5]),
 )
 def test_native_decoder_equals_exhaustive_search(
-    texts, order, frames, seed, lm_weight, word_score, spelling_cost
+    tokens, most_frames, texts, order, frames, seed, lm_weight, word_score, spelling_cost
 ):
     random = np.random.default_rng(seed)
     lm = NgramLM.estimate([" ".join(words) for words in texts], order)
     with torch.no_grad():  # As after training, when it is no longer normalised.
         for parameter in lm.parameters():
             parameter += torch.tensor(random.normal(0, 0.5, len(parameter)))
-    log_probs = np.log(random.dirichlet(np.ones(4), frames)).astype(np.float32)
+    log_probs = np.log(random.dirichlet(np.ones(len(tokens)), min(frames, most_frames))).astype(
+        np.float32
+    )
 
-    acoustic, expected = exhaustive_search(log_probs), {}
+    acoustic, expected = exhaustive_search(log_probs, tokens), {}
     for text, am_score in acoustic.items():
         unknown = "".join(word for word in text.split() if word not in lm.vocabulary)
         if spelling_cost or not unknown:
@@ -66,7 +74,7 @@ def test_native_decoder_equals_exhaustive_search(
     nbest = 5 if spelling_cost is None else 5000  # Spelt-out copies of known words take places.
     found = BeamSearch(
         lm,
-        TINY_TOKENS,
+        tokens,
         beam_size=10_000,
         beam_threshold=math.inf,
         nbest=nbest,
@@ -177,3 +185,49 @@ def test_the_blank_need_not_be_first(lm):
 def test_bad_emissions(lm, spoil, message):
     with pytest.raises(InputError, match=message):
         BeamSearch(lm, TOKENS)(spoil(emissions_of("pay")))
+
+
+PIECES = ["<unk>", "▁pay", "▁my", "▁bill", "▁b", "ill", "i", "ll", "▁zi", "ther", ",", "<blank>"]
+
+
+def emissions_of_pieces(*said):
+    return torch.eye(len(PIECES))[[PIECES.index(piece) for piece in said]].mul(20).log_softmax(1)
+
+
+@each_decoder
+def test_pieces_need_no_blank_between_words_and_punctuation_is_silent(decoder, lm):
+    best = decoder(lm, PIECES)(emissions_of_pieces("▁pay", "▁my", ",", "▁bill"))[0]
+    assert (best.text, best.am_score) == ("pay my bill", pytest.approx(0, abs=1e-3))
+
+
+@pytest.mark.parametrize("pieces", [["▁bill"], ["▁b", "ill"], ["▁b", "<blank>", "i", "ll"]])
+def test_every_way_to_cut_a_word_is_found(lm, pieces):
+    best = BeamSearch(lm, PIECES)(emissions_of_pieces("▁my", *pieces))[0]
+    assert (best.text, best.am_score) == ("my bill", pytest.approx(0, abs=1e-3))
+
+
+def test_pieces_spell_an_unseen_word(lm):
+    log_probs = emissions_of_pieces("▁my", "▁zi", "ther")
+    assert BeamSearch(lm, PIECES, spelling_cost=1)(log_probs)[0].text == "my zither"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<unk>\n▁the\nre\n<blank>\n",
+        "<blk> 3\n<unk> 0\n▁The 1\nre 2\n",
+        "<unk>\t0\n▁the\t-0\nre\t-1.5\n<pad>\t0\n",
+        "[UNK]\nthe\n##re\n[PAD]\n",
+        "<|endoftext|>\nĠthe\nre\n<blank>\n",
+    ],
+)
+def test_files_of_pieces(tmp_path, content):
+    (tmp_path / "tokens.txt").write_text(content, encoding="utf-8")
+    alphabet = Alphabet.from_file(tmp_path / "tokens.txt")
+    assert (alphabet.texts, alphabet.blank) == ({1: " the", 2: "re"}, 3)
+    assert alphabet.read_alignment([1, 1, 3, 2, 0, 1]) == "there the"
+
+
+def test_pieces_without_a_blank_are_refused():
+    with pytest.raises(InputError, match="no token is the blank"):
+        Alphabet.from_tokens(["<unk>", "▁the", "re"])

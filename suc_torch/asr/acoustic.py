@@ -1,4 +1,4 @@
-"""The acoustic model: a character-level CTC checkpoint, or Whisper."""
+"""The acoustic model: a CTC checkpoint, or Whisper."""
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -67,7 +67,7 @@ class AcousticModel(Checkpoint):
             len(self._tokenizer.vocab[self._adapter]) if self._adapter else self.config.vocab_size
         )
         if (alphabet := read_alphabet(self._tokenizer, self.config, width)) is None:
-            raise InputError(f"{self.what} is neither a character-level CTC model nor Whisper")
+            raise InputError(f"{self.what} is neither a CTC model nor Whisper")
         return alphabet
 
     @property
@@ -75,7 +75,7 @@ class AcousticModel(Checkpoint):
         """A few other languages need no more letters than English does."""
         if self.alphabet is None:
             return not is_multilingual(self.config)
-        return "".join(self.alphabet.letters).isascii()
+        return self.alphabet.letters.isascii()
 
     @property
     def conditions(self) -> str:

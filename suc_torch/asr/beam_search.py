@@ -32,10 +32,11 @@ class BeamSearch(Decoder):
         super().__init__(lm, tokens, **settings)
         is_open = self.settings.spelling_cost is not None
         self._lexicon = build_lexicon(lm.vocabulary, self.alphabet, is_open)
-        # The text of each symbol of the history graph: words, letters, and the end, which is -1.
+        # The text of each symbol of the history graph: words, tokens, and the end, which is -1.
         words = [" " if word == UNKNOWN else f"{word} " for word in lm.vocabulary]
-        letters = [token.lower() for token in self.alphabet.tokens]
-        self._symbol_texts = np.array([*words, *letters, "\n"], dtype=object)
+        texts = self.alphabet.texts
+        tokens = [texts.get(column, "").strip() for column in range(len(self.alphabet.tokens))]
+        self._symbol_texts = np.array([*words, *tokens, "\n"], dtype=object)
 
     def _search(self, emissions: Iterator[LogProbs]) -> Iterable[Candidates]:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:

@@ -1,4 +1,4 @@
-"""Character-level CTC models, such as wav2vec2."""
+"""CTC models, such as wav2vec2 and Parakeet."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,7 @@ from torch.nn.utils import parametrize
 from torch.nn.utils.rnn import pad_sequence
 
 from suc_torch.asr.transcription import Transcription, middle_states, pool_states
-from suc_torch.data.alphabet import Alphabet
+from suc_torch.data.alphabet import Alphabet, are_pieces
 from suc_torch.data.emissions import Emissions
 from suc_torch.precision import halve_weights, mixed_precision
 
@@ -64,13 +64,15 @@ class _EachAlone(nn.Module):
 
 
 def read_alphabet(tokenizer: Any, config: Any, width: int) -> Alphabet | None:
-    """None if the checkpoint is no character-level CTC model."""
+    """None if the checkpoint is no CTC model."""
     names = {column: token for token, column in tokenizer.get_vocab().items()}
     tokens = tuple(names.get(column, "<unused>") for column in range(width))
     delimiter = str(getattr(tokenizer, "word_delimiter_token", None))
-    if delimiter not in tokens or config.pad_token_id is None:
+    if (blank := config.pad_token_id) is None:
         return None
-    return Alphabet(tokens, blank=config.pad_token_id, delimiter=tokens.index(delimiter))
+    if are_pieces(tokens):
+        return Alphabet(tokens, blank, delimiter=blank)
+    return Alphabet(tokens, blank, tokens.index(delimiter)) if delimiter in tokens else None
 
 
 def prepare_ctc(network: Any) -> None:

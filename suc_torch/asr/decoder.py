@@ -87,6 +87,8 @@ class Decoder(ABC):
         closed = np.full((len(log_probs) + 1, log_probs.shape[1]), IMPOSSIBLE, np.float32)
         np.maximum(log_probs, IMPOSSIBLE, out=closed[:-1])
         closed[-1, self.alphabet.delimiter] = 0
+        if self.alphabet.has_pieces:  # Punctuation and the like count as blanks.
+            closed[:, self.alphabet.blank] = closed[:, self.alphabet.silent].max(axis=1)
         return closed
 
     def _rank(self, candidates: Candidates, lm_scores: dict[str, float]) -> NBest:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from suc_torch.asr.decoder import IMPOSSIBLE, Candidates, Decoder
-from suc_torch.asr.lexicon import spellings
+from suc_torch.asr.lexicon import spellable_words
 from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.emissions import LogProbs
 from suc_torch.errors import InputError, require_extra
@@ -33,7 +33,8 @@ def check_torchaudio_decoder(lm_order: int, spelling_cost: float | None) -> None
 class TorchaudioDecoder(Decoder):
     """Flashlight's lexicon decoder with KenLM, on one core.
 
-    It reads the LM from an ARPA file, so it is built again whenever the LM has changed.
+    It reads the LM from an ARPA file, so it is built again whenever the LM has changed. Of the
+    ways to cut a word into pieces, it knows only the shortest.
     """
 
     def __init__(self, lm: NgramLM, tokens: Sequence[str] | Alphabet, **settings: Any) -> None:
@@ -55,7 +56,8 @@ class TorchaudioDecoder(Decoder):
             # If no path ends a word, Flashlight drops the unfinished one, and every path has
             # paid for skipping the closing frame.
             letters = (results[0].tokens != self.alphabet.delimiter).sum()
-            refund = -IMPOSSIBLE if letters > len(texts[0].replace(" ", "")) else 0.0
+            is_cut_short = letters > len(texts[0].replace(" ", ""))
+            refund = -IMPOSSIBLE if is_cut_short and not self.alphabet.has_pieces else 0.0
             yield [
                 (text, result.score + refund - self.settings.text_score(text, lm_score))
                 for text, result, lm_score in zip(
@@ -71,9 +73,12 @@ def build_ctc_decoder(like: Decoder, folder: Path, **options: Any) -> Any:
     lm, alphabet, settings = like.lm, like.alphabet, like.settings
     lm.to_arpa(folder / "lm.arpa")
     # Tokens go by their numbers, since a real one may be a space.
+    words = [lm.vocabulary[word] for word in spellable_words(lm.vocabulary, alphabet)]
+    ending = [] if alphabet.has_pieces else [alphabet.delimiter]
     lexicon = [
-        " ".join(map(str, [lm.vocabulary[word], *tokens, alphabet.delimiter]))
-        for word, tokens in spellings(lm.vocabulary, alphabet).items()
+        " ".join(map(str, [word, *tokens, *ending]))
+        for word in words
+        if (tokens := alphabet.spell(word))
     ]
     (folder / "lexicon.txt").write_text("\n".join(lexicon) + "\n", encoding="utf-8")
     with _c_stderr_silenced():

@@ -3,6 +3,9 @@
 A path's state is its place in the lexicon, its LM context, and whether it last emitted a blank.
 Within a word it is charged the best LM score that it can still reach, and it backs off as soon as
 its context lists no word with its prefix, which lets most unlikely paths merge early.
+
+Among letters, the delimiter ends a word. Among pieces, a word may end at the first blank after a
+piece, or at once when the next piece starts another.
 """
 
 from typing import NamedTuple
@@ -24,6 +27,8 @@ from suc_torch.asr.history import LINK, NOTHING_SAID
 from suc_torch.asr.lexicon import BETWEEN_WORDS
 from suc_torch.compiled import compiled, hot
 from suc_torch.lm.trie import ROOT, Indices, first_child_from
+
+NO_TOKEN = -1
 
 
 class Graph(NamedTuple):
@@ -57,10 +62,12 @@ def search(
         The history graph, its last link, and the acoustic score of the best path.
     """
     lexicon = graph.lexicon
-    most_successors = 2 + np.max(
-        lexicon["stop_child"] - lexicon["first_child"]
-        + (lexicon["stop_complete"] - lexicon["first_word"])
-    )  # fmt: skip
+    children = lexicon["stop_child"] - lexicon["first_child"]
+    word_ends = lexicon["stop_complete"] - lexicon["first_word"]
+    if graph.delimiter == graph.blank:
+        word_ends *= 1 + children[BETWEEN_WORDS]
+    most_successors = 2 + np.max(children + word_ends)
+    ended = np.zeros(1, PATH)[0]
     beam, paths = np.zeros(1, PATH), np.zeros(1, PATH)
     beam[0]["context"] = _as_context(graph, graph.start_word + 1)
     beam[0]["node"], beam[0]["history"], beam[0]["after_blank"] = BETWEEN_WORDS, NOTHING_SAID, True
@@ -78,7 +85,7 @@ def search(
         if len(links) < sizes[1] + 3 * room:
             links = _grown(links, 2 * (sizes[1] + 3 * room))
         frontier = Frontier(paths, slots[: table_size(room)], links, sizes)
-        best = _advance(beam[:alive], frame, graph, threshold, frontier)
+        best = _advance(beam[:alive], frame, graph, threshold, frontier, ended)
         alive, cutoff = prune(paths[: sizes[0]], best, threshold, beam_size, histogram, beam)
         # While the beam is full, making paths far below its last is wasted work.
         threshold = min(beam_threshold, best - cutoff + 1.0)
@@ -98,11 +105,17 @@ def _grown(records: NDArray[np.void], size: int) -> NDArray[np.void]:
 
 @hot
 def _advance(
-    beam: NDArray[np.void], frame: NDArray[np.float32], graph: Graph, threshold: float, to: Frontier
+    beam: NDArray[np.void],
+    frame: NDArray[np.float32],
+    graph: Graph,
+    threshold: float,
+    to: Frontier,
+    ended: np.void,
 ) -> float:
-    """Extend each path by one frame, and return the best score."""
+    """Extend each path by one frame, and return the best score. `ended` is scratch space."""
     clear(to)
     blank, delimiter = frame[graph.blank], frame[graph.delimiter]
+    has_pieces = graph.delimiter == graph.blank
     best_letter = -np.inf
     for token in range(len(frame)):
         if token != graph.blank and token != graph.delimiter:
@@ -112,37 +125,58 @@ def _advance(
     for path in beam:
         score, context, at, said = path["score"], path["context"], path["node"], path["history"]
         node, look_ahead = graph.lexicon[at], path["look_ahead"]
+        held = NO_TOKEN if path["after_blank"] else node["token"]
         if at == BETWEEN_WORDS:
             # Never pruned here, so that some path can always end the sentence.
-            pause = max(blank, delimiter)
-            best = max(best, reach(to, path, pause, 0.0, 0.0, context, at, True, said))
-            entry = graph.word_score
+            best = max(best, _rest(to, path, max(blank, delimiter)))
         else:
-            entry = 0.0
             if score + blank >= best - threshold:
                 best = max(best, reach(to, path, blank, 0.0, look_ahead, context, at, True, said))
-            held = frame[node["token"]]
-            if not path["after_blank"] and score + held >= best - threshold:
-                best = max(best, reach(to, path, held, 0.0, look_ahead, context, at, False, said))
-            if score + delimiter >= best - threshold:
+            if held != NO_TOKEN and score + frame[held] >= best - threshold:
+                best = max(
+                    best, reach(to, path, frame[held], 0.0, look_ahead, context, at, False, said)
+                )
+            if has_pieces and held != NO_TOKEN:
                 for word in range(node["first_word"], node["stop_complete"]):
-                    best = max(best, _end_word(to, path, word, delimiter, graph))
-
-        if score + entry + best_letter < best - threshold:
-            continue
-        for child in range(node["first_child"], node["stop_child"]):
-            token = graph.lexicon[child]["token"]
-            if token == node["token"] and not path["after_blank"]:
-                continue
-            bonus = entry - (graph.letter_cost if graph.lexicon[child]["is_unknown"] else 0.0)
-            if score + bonus + frame[token] >= best - threshold:
-                floor = best - threshold
-                best = max(best, _add_letter(to, path, child, frame[token], bonus, floor, graph))
+                    _end_word(to, path, word, graph, ended)
+                    if ended["score"] + blank >= best - threshold:
+                        best = max(best, _rest(to, ended, blank))
+                    best = _go_on(to, ended, held, frame, best_letter, best, threshold, graph)
+            elif not has_pieces and score + delimiter >= best - threshold:
+                for word in range(node["first_word"], node["stop_complete"]):
+                    _end_word(to, path, word, graph, ended)
+                    best = max(best, _rest(to, ended, delimiter))
+        best = _go_on(to, path, held, frame, best_letter, best, threshold, graph)
     return best
 
 
 @hot
-def _add_letter(
+def _go_on(
+    to: Frontier,
+    path: np.void,
+    held: int,
+    frame: NDArray[np.float32],
+    best_letter: float,
+    best: float,
+    threshold: float,
+    graph: Graph,
+) -> float:
+    """Add each token that may come next, except the one that is `held`; return the new `best`."""
+    node, score = graph.lexicon[path["node"]], path["score"]
+    entry = graph.word_score if path["node"] == BETWEEN_WORDS else 0.0
+    if score + entry + best_letter < best - threshold:
+        return best
+    for child in range(node["first_child"], node["stop_child"]):
+        token = graph.lexicon[child]["token"]
+        bonus = entry - graph.letter_cost * graph.lexicon[child]["unknown_letters"]
+        if token != held and score + bonus + frame[token] >= best - threshold:
+            floor = best - threshold
+            best = max(best, _add_token(to, path, child, frame[token], bonus, floor, graph))
+    return best
+
+
+@hot
+def _add_token(
     to: Frontier, path: np.void, at: int, emission: float, bonus: float, floor: float, graph: Graph
 ) -> float:
     before, node = graph.lexicon[path["node"]], graph.lexicon[at]
@@ -163,11 +197,18 @@ def _add_letter(
 
 
 @hot
-def _end_word(to: Frontier, path: np.void, word: int, emission: float, graph: Graph) -> float:
-    log_prob, context = _predict(graph, path["context"], word)
-    said = say(to, path["history"], word)
-    bonus = graph.lm_weight * log_prob
-    return reach(to, path, emission, bonus, 0.0, context, BETWEEN_WORDS, True, said)
+def _end_word(to: Frontier, path: np.void, word: int, graph: Graph, ended: np.void) -> None:
+    """Make `ended` the path as it is once `word` is said, before the frame."""
+    log_prob, ended["context"] = _predict(graph, path["context"], word)
+    ended["score"] = path["score"] + graph.lm_weight * log_prob - path["look_ahead"]
+    ended["acoustic"], ended["history"] = path["acoustic"], say(to, path["history"], word)
+    ended["node"], ended["look_ahead"] = BETWEEN_WORDS, 0.0
+
+
+@hot
+def _rest(to: Frontier, ended: np.void, emission: float) -> float:
+    context, said = ended["context"], ended["history"]
+    return reach(to, ended, emission, 0.0, 0.0, context, BETWEEN_WORDS, True, said)
 
 
 @hot

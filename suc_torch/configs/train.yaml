@@ -35,7 +35,7 @@ data:
   # Marks your own recordings or emissions as synthetic speech in the results.
   synthetic: false
 
-# A character-level CTC checkpoint or Whisper: a Hugging Face name or a folder.
+# A CTC checkpoint or Whisper: a Hugging Face name or a folder.
 acoustic_model: facebook/wav2vec2-base-960h
 # For spelling out numbers, and for Whisper.
 language: en

@@ -43,8 +43,7 @@ class Emissions:
 
     def has_letters(self) -> bool:
         """Whether a letter is the likeliest token of any frame."""
-        likeliest = set(self.load().argmax(axis=1).tolist())
-        return not likeliest.isdisjoint(self.alphabet.letters.values())
+        return bool(self.greedy_text())
 
     def greedy_text(self) -> str:
         """The likeliest token of each frame, read without a language model."""
