@@ -19,13 +19,23 @@ import platformdirs
 from benchmarks import few_examples, pauses, recipes, telephone
 from benchmarks.runs import run_command, run_once
 from benchmarks.tables import heading, row
-from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.asr.acoustic import STRONGER_MODEL, AcousticModel
 from suc_torch.asr.cache import transcribe_all
 from suc_torch.data.corpus import Corpus, split_off_dev
 from suc_torch.data.labelled import read_labelled
+from suc_torch.evaluation.summary import number
 
 ENCODER = ["classifier=encoder"]
 WHISPER = ["acoustic_model=openai/whisper-tiny"]
+PARAKEET = [f"acoustic_model={STRONGER_MODEL}"]
+ACOUSTIC = {
+    "wav2vec2": [],
+    "wav2vec2, adapted": ["recipe=adapt"],
+    "Parakeet": PARAKEET,
+    "Parakeet, adapted": [*PARAKEET, "recipe=adapt"],
+}
+RECORDED = ("fsdd", "arabic-commands", "telephone")
+SNRS = [20, 5]
 
 
 class Dataset(NamedTuple):
@@ -39,6 +49,7 @@ DATASETS = {
     "atis-nbest": Dataset(".jsonl.gz", recipes.svm_on_one_best),
     "dstc2": Dataset(".jsonl.gz", recipes.svm_on_expected_counts),
     "fsdd": Dataset(".csv", recipes.logistic_on_states),
+    "arabic-commands": Dataset(".csv", recipes.logistic_on_states),
     "clinc150": Dataset(".csv", recipes.embedding_and_svm),
     "telephone": Dataset(".jsonl", recipes.svm_on_one_best, synthetic=True),
 }
@@ -103,7 +114,7 @@ def main_table(bench: Bench, corpora: Sequence[str]) -> None:
 
 def pretrained_table(bench: Bench, corpora: Sequence[str]) -> None:
     heading("Test, seed 0", "Setting", "CER %", "ECE")
-    for corpus in (each for each in corpora if each != "fsdd"):
+    for corpus in (each for each in corpora if each not in ("fsdd", "arabic-commands")):
         options = WHISPER if corpus == "telephone" else ENCODER
         test = bench.run(corpus, options)["test"]
         row(_name(corpus), f"`{options[0]}`", test["cer"], test["ece"])
@@ -111,7 +122,7 @@ def pretrained_table(bench: Bench, corpora: Sequence[str]) -> None:
 
 def paper_table(bench: Bench, corpora: Sequence[str]) -> None:
     heading("`recipe=paper`, test", "Steps: LM, classifier", "Cascade CER %", "CER %")
-    for corpus in (each for each in corpora if each not in ("clinc150", "telephone")):
+    for corpus in (each for each in corpora if each not in ("clinc150", *RECORDED)):
         run = bench.run(corpus, ["recipe=paper"])
         steps = ", ".join(f"{run['step_sizes'][part]:g}" for part in ("lm", "classifier"))
         row(_name(corpus), steps, run["baselines"]["cascade"]["cer"], run["test"]["cer"])
@@ -144,6 +155,21 @@ def pauses_table(bench: Bench, _: Sequence[str]) -> None:
         row(name, *(f"{test['cer']:.2f}, {100 - test['coverage']:.2f}" for test in tests))
 
 
+def acoustic_table(bench: Bench, corpora: Sequence[str]) -> None:
+    heading("Test CER % / WER %, seed 0", *ACOUSTIC)
+    for corpus in (each for each in corpora if each in RECORDED):
+        tests = (bench.run(corpus, options)["test"] for options in ACOUSTIC.values())
+        row(_name(corpus), *(f"{number(each['cer'])} / {number(each['wer'])}" for each in tests))
+
+
+def noise_table(bench: Bench, _: Sequence[str]) -> None:
+    heading("fsdd, test CER %", *(f"{snr} dB" for snr in SNRS))
+    for name, options in ACOUSTIC.items():
+        model, test = bench.run(FSDD, options)["folder"], bench.manifests(FSDD)["test"]
+        output = run_command("evaluate", f"model_dir={model}", f"data.test={test}", f"snr={SNRS}")
+        row(name, *(each["cer"] for each in json.loads(output)["in_noise"]))
+
+
 def few_examples_table(bench: Bench, _: Sequence[str]) -> None:
     few_examples.accuracy_table(bench.data / "clinc150")
 
@@ -161,6 +187,8 @@ TABLES = {
     "pretrained": pretrained_table,
     "paper": paper_table,
     "ablation": ablation_table,
+    "acoustic": acoustic_table,
+    "noise": noise_table,
     "pauses": pauses_table,
     "few": few_examples_table,
     "scope": scope_table,

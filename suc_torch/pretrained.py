@@ -71,6 +71,10 @@ class Checkpoint:
         self.device = torch.device("cpu")
         self._network: Any = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy loads a network of its own. One laid out for a CPU cannot be pickled."""
+        return vars(self) | {"_network": None}
+
     @cached_property
     def revision(self) -> str:
         """The commit on the hub, or a digest of the folder's contents. Asking for it pins it."""
@@ -138,6 +142,10 @@ class Checkpoint:
     def _from_pretrained(self, loader: str, **options: Any) -> Any:
         import transformers
 
+        if loader.startswith(
+            "AutoModel"
+        ):  # With peft installed, it would ask the hub for adapters.
+            options["adapter_kwargs"] = {"local_files_only": options["local_files_only"]}
         part = getattr(transformers, loader).from_pretrained(
             self.name, trust_remote_code=False, **options
         )

@@ -5,6 +5,7 @@ import json
 import string
 
 import numpy as np
+import soundfile
 from scipy.signal import iirpeak, lfilter
 
 TOKENS = ["<pad>", "|", *string.ascii_uppercase, "'"]
@@ -98,6 +99,20 @@ def vowel(seconds=0.5, rate=16_000, pitch=100, formants=(400, 2000, 2700)):
         sound = lfilter(*iirpeak(hertz, 8, rate), sound) + 0.1 * sound
     sound *= np.sin(np.pi * progress) ** 0.5
     return (0.5 * sound / np.abs(sound).max()).astype(np.float32)
+
+
+def vowel_splits(folder, transcribed=True):
+    """Low and high vowels. Returns the overrides that name the manifests."""
+    rows = []
+    for number in range(16):
+        label = ("low", "high")[number % 2]
+        sound = vowel(0.4 + number / 20, pitch=100 * (1 + number % 2) + number)
+        soundfile.write(folder / f"{number}.wav", sound, 16_000)
+        rows.append(
+            {"audio": f"{number}.wav", "label": label} | ({"text": label} if transcribed else {})
+        )
+    splits = {"train": rows[:10], "dev": rows[10:14], "test": rows[14:]}
+    return [f"data.{k}={write_jsonl(folder / f'{k}.jsonl', v)}" for k, v in splits.items()]
 
 
 def tone(seconds=0.5, rate=16_000, hertz=440, start=0.0, stop=None):

@@ -2,6 +2,7 @@ import http.server
 import json
 import threading
 from functools import partial
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -96,6 +97,35 @@ def tiny_checkpoint(tmp_path_factory):
     for part in (tokenizer, transformers.Wav2Vec2FeatureExtractor(), model):
         part.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_parakeet(tmp_path_factory):
+    """An untrained CTC model of word pieces."""
+    import tokenizers
+    import transformers
+
+    folder = tmp_path_factory.mktemp("parakeet")
+    pieces = ["<unk>", "▁", "▁lo", "▁hi", "gh", *ascii_lowercase, "<pad>"]
+    cutter = tokenizers.Tokenizer(tokenizers.models.Unigram([(each, -1.0) for each in pieces], 0))
+    cutter.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=cutter, pad_token="<pad>")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "subsampling_conv_channels": 4}
+    config = transformers.ParakeetCTCConfig(
+        vocab_size=len(pieces),
+        pad_token_id=len(pieces) - 1,
+        encoder_config=sizes | {"num_hidden_layers": 2, "num_attention_heads": 2},
+    )
+    torch.manual_seed(0)
+    model = transformers.ParakeetForCTC(config)
+    for part in (tokenizer, transformers.ParakeetFeatureExtractor(), model):
+        part.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(params=["tiny_checkpoint", "tiny_parakeet"])
+def any_checkpoint(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

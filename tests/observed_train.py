@@ -38,6 +38,6 @@ def keep(outcome, *_):
 
 if __name__ == "__main__":
     observe(Decoder, "decode_all", lambda lists, *_: count("decoded", len(lists)))
-    observe(AcousticModel, "_speech", lambda *_: count("heard", 1))
+    observe(AcousticModel, "speech_in", lambda *_: count("heard", 1))
     observe(run, "judge", keep)
     launch("train", sys.argv[1:])

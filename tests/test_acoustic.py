@@ -1,3 +1,4 @@
+import pickle
 import shutil
 
 import numpy as np
@@ -75,6 +76,11 @@ def test_a_changed_checkpoint_is_another_model(model, tiny_checkpoint, tmp_path)
     assert other.calls == 1
     with pytest.raises(InputError, match="has changed since training"):
         AcousticModel(str(changed), model.revision).check()
+
+
+def test_a_model_that_has_listened_can_be_pickled(model):
+    expected = model(sound := Waveform(tone(), 16_000)).states
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model))(sound).states, expected)
 
 
 def test_a_folder_that_is_no_checkpoint(tmp_path):

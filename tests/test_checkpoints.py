@@ -47,7 +47,7 @@ def test_a_checkpoint_without_a_ctc_head_is_refused(copy):
 
 def test_all_frames_are_pooled_though_an_adapter_shortens_the_logits(copy, monkeypatch):
     rebuilt(copy, add_adapter=True, output_hidden_size=16)
-    monkeypatch.setattr(ctc, "pool_states", len)
+    monkeypatch.setattr(ctc, "pool_states", lambda frames: torch.tensor(len(frames)))
     transcription = AcousticModel(str(copy))(WORD)
     assert (len(transcription.words.load()), transcription.states) == (7, 49)
 

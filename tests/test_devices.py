@@ -9,7 +9,7 @@ import torch
 
 import suc_torch
 from suc_torch import precision
-from suc_torch.asr import ctc
+from suc_torch.asr import ctc_network
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.data.audio import Waveform
 from suc_torch.data.manifest import read_input
@@ -41,14 +41,28 @@ def waiting_forbidden(device):
     return stack
 
 
-def test_a_batch_changes_a_recording_by_rounding_only(tiny_checkpoint, all_voice, monkeypatch):
+def test_a_batch_changes_a_recording_by_rounding_only(any_checkpoint, all_voice, monkeypatch):
     monkeypatch.setattr(precision, "has_fast_bfloat16", lambda device: False)
-    model, sizes = AcousticModel(str(tiny_checkpoint)), []
+    model, sizes = AcousticModel(str(any_checkpoint)), []
     alone = list(map(model, RECORDINGS))
     model.network("").register_forward_hook(lambda *call: sizes.append(len(call[-1].logits)))
-    monkeypatch.setitem(ctc.BATCH_SECONDS, "cpu", 100)
+    monkeypatch.setitem(ctc_network.BATCH_SECONDS, "cpu", 100)
+    monkeypatch.setitem(ctc_network.MIN_FILL, "cpu", 0)
     assert_heard_alike(model.transcribe_all(RECORDINGS), alone, tolerance=1e-4)
     assert sorted(sizes) == [2, 3]
+
+
+def test_our_changes_to_a_network_leave_its_output_as_it_was(any_checkpoint, all_voice):
+    import transformers
+
+    model, recording = AcousticModel(str(any_checkpoint)), RECORDINGS[1]
+    inputs = model.extractor(recording.samples, sampling_rate=16_000, return_tensors="pt")
+    logits = transformers.AutoModelForCTC.from_pretrained(any_checkpoint)(**inputs).logits[0]
+    found = model(recording).words.load()
+    assert len(logits) - len(found) in (0, 1)
+    expected = logits.log_softmax(dim=-1).numpy(force=True)[: len(found)]
+    tolerance = 0.05 if precision.uses_bfloat16(model.device) else 1e-5
+    np.testing.assert_allclose(found, expected, atol=tolerance)
 
 
 def test_a_core_for_each_recording_changes_nothing(tiny_checkpoint):

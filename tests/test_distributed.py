@@ -12,7 +12,15 @@ import soundfile
 import torch
 from safetensors.torch import load_file
 
-from tests.builders import misheard_rows, misheard_splits, read_jsonl, vowel, write_jsonl
+from tests.builders import (
+    misheard_rows,
+    misheard_splits,
+    read_jsonl,
+    vowel,
+    vowel_splits,
+    write_jsonl,
+)
+from tests.test_adaptation import ADAPT, learnt_adapters
 from tests.test_training import PAPER, TWO_BY_TWO
 
 SCRIPT = Path(__file__).with_name("observed_train.py")
@@ -105,6 +113,16 @@ def test_torchrun_shares_the_recordings(compare, tiny_checkpoint, tmp_path):
         launcher=[*torchrun, "--master-port={port}"],
     )
     assert [record["heard"] for record in records] == [6, 5]
+
+
+def test_two_processes_adapt_as_one_does(compare, tiny_checkpoint, tmp_path):
+    # Ten rows in batches of nine leave one process with no recording in the last step.
+    settings = [*ADAPT, "recipe.batch_size=9", f"acoustic_model={tiny_checkpoint}"]
+    compare([*vowel_splits(tmp_path), *settings], ["trainer=ddp_cpu"])
+    (together,) = (tmp_path / "runs").iterdir()
+    adapters = learnt_adapters(together)
+    assert all(each.any() for each in adapters.values())
+    torch.testing.assert_close(adapters, learnt_adapters(tmp_path / "run"), atol=1e-4, rtol=0)
 
 
 def test_slurms_environment(compare, tmp_path):

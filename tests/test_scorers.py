@@ -14,7 +14,7 @@ from suc_torch.lm.embedder import SentenceEmbedder
 from suc_torch.model.discriminant import Discriminant
 from suc_torch.nbest.lists import NBestList, NBestLists
 from suc_torch.pipeline.held_out import Fit, HeldOut, fit_scorers
-from suc_torch.pipeline.scorer_choice import tune_sharpness
+from suc_torch.pipeline.scorer_choice import choose_sound, tune_sharpness
 from suc_torch.pipeline.weights import scorer_weights, trusted_rows
 from suc_torch.scorers import svm_solver as svm
 from suc_torch.scorers.embedding import EmbeddingClassifier
@@ -79,7 +79,11 @@ def examples_of(lists):
 
 
 def with_states(states, texts=TEXTS):
-    return [NBestList.of_text(t)._replace(states=s) for t, s in zip(texts, states, strict=True)]
+    """Each vector stands for every statistic of every band."""
+    pooled = (
+        None if each is None else np.broadcast_to(each, (3, 3, each.shape[-1])) for each in states
+    )
+    return [NBestList.of_text(t)._replace(states=s) for t, s in zip(texts, pooled, strict=True)]
 
 
 def test_a_lists_features_are_weighted_by_the_root_of_their_probability():
@@ -162,6 +166,18 @@ def test_the_sound_keeps_its_say_when_the_trusted_rows_have_no_recording():
     held_out = HeldOut.of(train, Examples.of_texts(TEXTS, LABELS, 3), FOLDS)
     fitted = fit_scorers(FITS, held_out, with_dev=False, seed=0)
     assert scorer_weights(fitted, held_out, held_out.is_dev)["sound"][1] > 2
+
+
+@pytest.mark.parametrize(("band", "layers"), [(2, "top"), (1, "upper"), (None, "inner")])
+def test_folds_choose_the_layers_that_tell_the_classes_apart(band, layers):
+    states = np.random.default_rng(0).normal(size=(len(LABELS), 3, 3, 8))
+    if band is None:
+        states = states[:, :1].repeat(3, axis=1)
+    else:
+        states[:, band] += 1.5 * np.eye(8)[LABELS, None]
+    train = examples_of(with_states(states))
+    held_out = HeldOut.of(train, train.take(np.arange(0)), FOLDS)
+    assert choose_sound(held_out).to(train).layers == layers
 
 
 def test_a_network_never_sees_dev():

@@ -12,10 +12,11 @@ from suc_torch.caching import Arrays, StoredArray, read_arrays, write_arrays
 from suc_torch.data.audio import Audio
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Hypothesis, NBest, Utterance
-from suc_torch.progress import track
+from suc_torch.progress import in_chunks, track
 
 # Part of each key: change it whenever the same model would hear a recording differently.
-VERSION = 3
+VERSION = 4
+RECORDINGS_AT_ONCE = 128
 
 
 def transcribe_all(
@@ -30,13 +31,12 @@ def transcribe_all(
             heard[row] = _from_arrays(arrays, path, model).added_to(utterances[row])
         else:
             missing[path].append(row)
-    transcriptions = model.transcribe_all(
-        utterances[rows[0]].waveform() for rows in missing.values()
-    )
-    for path, rows in track(missing.items(), "Listening"):
-        write_arrays(path, arrays := _as_arrays(next(transcriptions)))
-        for row in rows:
-            heard[row] = _from_arrays(arrays, path, model).added_to(utterances[row])
+    for paths in in_chunks(list(missing), RECORDINGS_AT_ONCE, "Listening"):
+        waveforms = (utterances[missing[path][0]].waveform() for path in paths)
+        for path, transcription in zip(paths, model.transcribe_all(waveforms), strict=True):
+            write_arrays(path, arrays := _as_arrays(transcription))
+            for row in missing[path]:
+                heard[row] = _from_arrays(arrays, path, model).added_to(utterances[row])
     return heard
 
 
@@ -61,4 +61,5 @@ def _from_arrays(arrays: Arrays, path: Path, model: AcousticModel) -> Transcript
         words = Emissions(path, model.alphabet, "log_probs")
     else:
         words = list(map(Hypothesis, map(str, arrays["texts"]), map(float, arrays["scores"])))
-    return Transcription(words, StoredArray(path, "states"), float(arrays["voice"]))
+    states = StoredArray(path, "states")
+    return Transcription(words, states, float(arrays["voice"]), model.adapters.digest)

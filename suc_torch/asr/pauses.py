@@ -12,8 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from suc_torch.asr import voice
-
-Samples = NDArray[np.float32]
+from suc_torch.data.audio import Samples
 
 # Lengths are in samples. The detector can be this late for the start of a word.
 REACH = round(0.4 * voice.RATE)

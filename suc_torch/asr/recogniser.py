@@ -57,11 +57,17 @@ class Recogniser:
             self._decoders[alphabet] = self.settings.build(self.lm, alphabet)
         return self._decoders[alphabet]
 
+    def _needs_listening(self, utterance: Utterance) -> bool:
+        """Also if its emissions came from other adapters."""
+        if isinstance(utterance.source, Emissions):
+            return utterance.heard_with not in (None, self.acoustic_model.adapters.digest)
+        return isinstance(utterance.source, Audio)
+
     def _recognise(self, utterances: Sequence[Utterance]) -> Iterator[Utterance]:
-        recordings = (each for each in utterances if isinstance(each.source, Audio))
+        recordings = filter(self._needs_listening, utterances)
         transcriptions = self.acoustic_model.transcribe_all(each.waveform() for each in recordings)
         heard = [
-            next(transcriptions).added_to(each) if isinstance(each.source, Audio) else each
+            next(transcriptions).added_to(each) if self._needs_listening(each) else each
             for each in utterances
         ]
         loaded = []

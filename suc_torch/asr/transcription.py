@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from suc_torch.asr.voice import has_speech
@@ -19,40 +17,47 @@ class Transcription(NamedTuple):
 
     Attributes:
         voice: The detector's highest probability of a voice.
+        heard_with: See `Utterance`.
     """
 
     words: Emissions | NBest
     states: States
     voice: float = 1.0
+    heard_with: str = ""
 
     def added_to(self, utterance: Utterance) -> Utterance:
-        utterance = replace(utterance, states=self.states, has_speech=has_speech(self.voice))
+        """An utterance whose states were taken away gets none when it is heard again."""
+        is_stateless = utterance.heard_with is not None and utterance.states is None
+        utterance = replace(
+            utterance,
+            states=None if is_stateless else self.states,
+            has_speech=has_speech(self.voice),
+            heard_with=self.heard_with,
+        )
         if isinstance(self.words, Emissions):
             return replace(utterance, emissions=self.words)
         return replace(utterance, nbest=self.words)
 
 
-def middle_states(layers: Sequence[Tensor]) -> Tensor:
-    """The mean of the lower and of the upper inner layers; the outer know voices or spelling.
+def band_states(layers: Sequence[Tensor]) -> Tensor:
+    """The mean of each band of layers: the lower and the upper inner ones, and the top sixth.
+
+    The bottom sixth knows voices more than words.
 
     Args:
         layers: The input and each layer's output, shaped (recordings, frames, width).
 
     Returns:
-        (recordings, frames, 2, width)
+        (recordings, frames, 3, width)
     """
     outer = (len(layers) - 1) // 6
-    inner = torch.stack(list(layers[1 + outer : len(layers) - outer])).float()
+    inner, top = layers[1 + outer : len(layers) - outer], layers[-max(1, outer) :]
     half = max(1, len(inner) // 2)
-    return torch.stack([inner[:half].mean(dim=0), inner[-half:].mean(dim=0)], dim=2)
+    bands = (inner[:half], inner[-half:], top)
+    return torch.stack([torch.stack(list(band)).float().mean(dim=0) for band in bands], dim=2)
 
 
-def pool_states(frames: Tensor) -> NDArray[np.float32]:
-    """Summarise a recording's `middle_states` over time, as (3 × width,).
-
-    The lower layers' mean and deviation stand up to noise, and the upper layers' peaks find a
-    keyword in a long sentence.
-    """
-    lower, upper = frames.unbind(dim=1)
-    pooled = [lower.mean(dim=0), lower.std(dim=0, correction=0), upper.amax(dim=0)]
-    return torch.cat(pooled).numpy(force=True)
+def pool_states(frames: Tensor) -> Tensor:
+    """A recording's `band_states` over time: (bands, 3, width) The mean, deviation and peak."""
+    pooled = [frames.mean(dim=0), frames.std(dim=0, correction=0), frames.amax(dim=0)]
+    return torch.stack(pooled, dim=1)

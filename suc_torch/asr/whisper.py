@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from suc_torch.asr.transcription import Transcription, middle_states, pool_states
+from suc_torch.asr.transcription import Transcription, band_states, pool_states
 from suc_torch.data.utterance import Hypothesis, NBest
 from suc_torch.errors import InputError
 from suc_torch.precision import mixed_precision
@@ -54,9 +54,7 @@ def transcribe_whisper(
         with mixed_precision(network.device):
             encoded = network.get_encoder()(features, output_hidden_states=True)
             found = _search(network, encoded.last_hidden_state, tokenizer, language, length)
-        states.append(
-            middle_states(encoded.hidden_states)[0, : 1 + len(piece) // SAMPLES_PER_FRAME]
-        )
+        states.append(band_states(encoded.hidden_states)[0, : 1 + len(piece) // SAMPLES_PER_FRAME])
         pairs = [
             Hypothesis(
                 f"{before.text} {after.text}".strip(), (before.score or 0) + (after.score or 0)
@@ -65,7 +63,7 @@ def transcribe_whisper(
             for after in found
         ]
         joined = sorted(pairs, key=lambda each: -(each.score or 0))[:BEAM_SIZE]
-    return Transcription(joined, pool_states(torch.cat(states)))
+    return Transcription(joined, pool_states(torch.cat(states)).numpy(force=True))
 
 
 def cut_at_pauses(samples: NDArray[np.float32], longest: int) -> Iterator[NDArray[np.float32]]:

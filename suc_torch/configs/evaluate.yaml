@@ -12,6 +12,11 @@ data:
 # A new folder for metrics.json and predictions.jsonl.
 output_dir: null
 
+# Also test with noise added at these signal-to-noise ratios, in decibels, e.g. [20,10,0]
+snr: []
+# A recording of noise, or a folder of them. By default, it is made up.
+noise: null
+
 hydra:
   help:
     header: |-

@@ -75,7 +75,7 @@ hydra:
       Choices:
 
         +experiment=atis|atis_nbest|dstc2
-        recipe=default|paper
+        recipe=default|adapt|paper
         classifier=network|encoder|maxent
         loss=class_mce|paired_mce|likelihood
         decoder=native|torchaudio

@@ -1,10 +1,12 @@
 """Recordings, read as mono waveforms."""
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from suc_torch.data.codecs import HEADERLESS, MAX_CHANNELS, check_size, read_samples
@@ -20,6 +22,8 @@ AUDIO_SUFFIXES = frozenset(
 SAME_SPEECH_CORRELATION = 0.7
 LOUDNESS_FRAME_SECONDS = 0.02
 SILENT_CHANNEL_LEVEL = 0.01
+
+Samples = NDArray[np.float32]
 
 
 class Waveform(NamedTuple):
@@ -41,6 +45,15 @@ class Waveform(NamedTuple):
             channels = channels.T
         check_size(channels.shape[1], len(channels), sample_rate)
         return cls(_to_mono(to_unit_range(channels), int(sample_rate), channel), int(sample_rate))
+
+    def resampled(self, rate: int) -> Samples:
+        if self.sample_rate == rate:
+            return self.samples
+        from torchaudio.functional import resample  # Slow to import, and lists do not need it.
+
+        # The filter grows with the terms of the ratio: 44,101 Hz would take gigabytes.
+        ratio = Fraction(self.sample_rate, rate).limit_denominator(1000)
+        return resample(torch.tensor(self.samples), *ratio.as_integer_ratio()).numpy()
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,7 @@ class Utterance:
     Attributes:
         text: The reference transcript.
         states: A summary of the acoustic model's inner states, once it has heard the recording.
+        heard_with: The digest of that model's adapters, or "" if it had none.
         has_speech: By the voice detector. Where that has no verdict, it is whether a letter is
             the likeliest token of any frame; None until then.
         context: Text known before the caller speaks, such as the system's prompt.
@@ -69,6 +70,7 @@ class Utterance:
     synthetic: bool = False
     origin: str = ""
     digest: str = ""
+    heard_with: str | None = None
 
     @property
     def source(self) -> NBest | Emissions | Audio | None:

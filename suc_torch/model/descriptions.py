@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.asr.adapters import Adapters
 from suc_torch.asr.recogniser import DecoderSettings, Recogniser
 from suc_torch.data.text import Normaliser
 from suc_torch.lm.embedder import SentenceEmbedder
@@ -140,6 +141,8 @@ class ClassifierDescription(_Description):
             arrays |= {
                 f"{name}.{key}": value for key, value in (vars(part) if part else {}).items()
             }
+        adapters = recogniser.acoustic_model.adapters.tensors
+        arrays |= {f"adapters.{name}": each.numpy() for name, each in adapters.items()}
         return description, discriminant.scorers.state_dict(prefix="scorers.") | _as_tensors(arrays)
 
     def user_code(self) -> list[str]:
@@ -162,12 +165,14 @@ class ClassifierDescription(_Description):
             for name, each in self.scorers.items()
         }
         discriminant = Discriminant(scorers, {k: each.weights for k, each in self.scorers.items()})
+        adapted = [name for name in tensors if name.startswith("adapters.")]
+        adapters = Adapters({name.removeprefix("adapters."): tensors.pop(name) for name in adapted})
         acoustic_model = AcousticModel.saved(
             self.acoustic_model,
             self.acoustic_revision,
             self.normaliser.language,
             self.acoustic_adapts,
-        )
+        ).with_adapters(adapters)
         model = Model(
             self.labels,
             self.normaliser,

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from suc_torch.asr.adapters import Adapters
 from suc_torch.asr.recogniser import Recogniser
 from suc_torch.data.bags import Indices
 from suc_torch.data.requests import make_request
@@ -124,6 +125,12 @@ class Model:
         """The recogniser then decodes with that one's LM."""
         recogniser = self.recogniser.with_lm(discriminant.language_model.lm)
         return replace(self, discriminant=discriminant, recogniser=recogniser)
+
+    def with_adapters(self, adapters: Adapters) -> Self:
+        """The recogniser then listens through these."""
+        old = self.recogniser
+        acoustic_model = old.acoustic_model.with_adapters(adapters)
+        return replace(self, recogniser=Recogniser(acoustic_model, old.lm, old.settings))
 
     @property
     def embedding(self) -> EmbeddingClassifier | None:

@@ -1,9 +1,9 @@
-"""Stopping a run that could not mean anything."""
+"""Stopping a run that could not mean anything, and advising one that could do better."""
 
 import logging
 from collections.abc import Sequence
 
-from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.asr.acoustic import DEFAULT_MODEL, STRONGER_MODEL, AcousticModel
 from suc_torch.data.corpus import Corpus
 from suc_torch.data.labels import check_some_are_known, class_named
 from suc_torch.data.text import Normaliser
@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 # Of a transcript's words. Of spoken digits at 8 kHz, wav2vec2 still gets about half.
 MIN_SHARE_HEARD = 0.15
+# In percent.
+HIGH_WER = 10.0
 # The default, which most corpora do not have.
 USUAL_OUT_OF_SCOPE_LABEL = "out_of_scope"
 
@@ -55,6 +57,18 @@ def check_language_is_heard(
             "such as openai/whisper-base, or train on labels alone with data.columns.text=null"
         )
     log.warning("warning: %s; check language= and acoustic_model=", finding)
+
+
+def suggest_stronger_model(
+    model: AcousticModel, dev: Sequence[Utterance], wer: float | None
+) -> None:
+    is_default = model.name == DEFAULT_MODEL and model.language.startswith("en")
+    if is_default and wer and wer > HIGH_WER and any(row.heard_with is not None for row in dev):
+        log.info(
+            "The dev WER is %.0f%%. acoustic_model=%s (2.4 GB) makes far fewer word errors",
+            wer,
+            STRONGER_MODEL,
+        )
 
 
 def _has_speech(row: Utterance, normalise: Normaliser) -> bool:

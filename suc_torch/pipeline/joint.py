@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import pytorch_lightning as pl
 
+from suc_torch.asr.adapters import Adapters
 from suc_torch.model.model import Model
 from suc_torch.pipeline.start import Start
-from suc_torch.training.callbacks import DevSelection, Regeneration
+from suc_torch.training.adaptation import Adaptation
+from suc_torch.training.callbacks import DevSelection, Regeneration, TimeEstimate
 from suc_torch.training.datamodule import NBestDataModule, Rows
 from suc_torch.training.module import JointTraining
 from suc_torch.training.recipe import Recipe
@@ -41,19 +43,25 @@ def train_jointly(
         train = Rows(start.utterances[: len(rows)], start.held_out.examples.take(rows), {})
     else:
         rows, train = start.held_out.rows[~is_dev], start.rows(~is_dev)
-    data = NBestDataModule(
-        model, train, [start.lms[row] for row in rows], start.rows(is_dev), recipe, seed
-    )
-    module, selection = (
-        JointTraining(model.discriminant, recipe, len(model.labels)),
-        DevSelection(data),
-    )
+    adaptation = None
+    if recipe.acoustic_step:
+        adaptation = Adaptation(model.recogniser.acoustic_model, recipe, seed)
+    lms = [start.lms[row] for row in rows]
+    data = NBestDataModule(model, train, lms, start.rows(is_dev), recipe, seed, adaptation)
+    module = JointTraining(model.discriminant, recipe, len(model.labels), adaptation)
+    selection = DevSelection(data)
     if not any(each.part in recipe.step_sizes for each in module.trainable()):
         trainer.fit_loop.max_epochs = 0
-    callbacks = [Regeneration(data), selection] if recipe.lm_step else [selection]
+    callbacks: list[pl.Callback] = [selection]
+    if recipe.lm_step or adaptation:
+        callbacks.insert(0, Regeneration(data))
+    if adaptation:
+        callbacks.append(TimeEstimate(data))
     trainer.callbacks[:0] = callbacks  # type: ignore[attr-defined]
     fit(trainer, module.train(), data, checkpoint)
     model.discriminant.to(device).eval().load_state_dict(selection.best_parameters)
+    if selection.best_adapters:
+        model = model.with_adapters(Adapters(selection.best_adapters))
     return Trained(model, selection.iterations, selection.best_iteration, selection.best_errors)
 
 

@@ -32,8 +32,8 @@ def judge(
 ) -> Outcome:
     first_lists = shared(start.model.recogniser, corpus.test)
     at_start = evaluate(start.model, corpus.test, first_lists)
-    has_new_lm = recipe.lm_step and trained.best_iteration
-    test = evaluate(model, corpus.test, None if has_new_lm else first_lists)
+    has_new_lists = (recipe.lm_step or recipe.acoustic_step) and trained.best_iteration
+    test = evaluate(model, corpus.test, None if has_new_lists else first_lists)
     stages = [
         {
             "name": "start",

@@ -12,6 +12,7 @@ from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.cache import transcribe_all
 from suc_torch.asr.torchaudio_decoder import check_torchaudio_decoder
 from suc_torch.data.audio import Audio
+from suc_torch.data.augmentation import Noise
 from suc_torch.data.corpus import Corpus, sample
 from suc_torch.data.numerals import check_language
 from suc_torch.data.overlap import without_sentences_of
@@ -67,6 +68,8 @@ def prepare(corpus: Corpus, settings: TrainSettings, device: torch.device) -> In
         check_torchaudio_decoder((lm or settings.lm).order, settings.decoder.spelling_cost)
     acoustic_model = AcousticModel(settings.acoustic_model, language=settings.language)
     acoustic_model.to(device)
+    if settings.recipe.acoustic_step:
+        _check_adaptable(corpus, acoustic_model, settings)
     if any(_needs_listening(utterance, settings.speak) for utterance in corpus.utterances):
         acoustic_model.check()
         transcribed = [row for row in corpus.train if isinstance(row.source, Audio) and row.text]
@@ -89,6 +92,7 @@ def data_digest(corpus: Corpus, settings: TrainSettings) -> str:
     digest = hashlib.sha256()
     for path in (settings.lm.arpa, settings.lm.text):
         digest.update(path.read_bytes() if path and path.is_file() else b"")
+    digest.update(Noise.read(settings.recipe.noise).digest())
     digest.update(repr([len(split) for split in corpus]).encode())
     for row in track(corpus.utterances, "Fingerprinting the data"):
         # The id decides the sound of synthetic speech, and the speaker decides the folds.
@@ -132,6 +136,13 @@ def _check_settings(corpus: Corpus, settings: TrainSettings) -> None:
     users_scorers(settings.scorers)
     if isinstance(settings.classifier, EncoderSettings):
         encoder_checkpoint(settings.classifier.pretrained).load("AutoTokenizer")
+
+
+def _check_adaptable(corpus: Corpus, model: AcousticModel, settings: TrainSettings) -> None:
+    if not any(_needs_listening(utterance, settings.speak) for utterance in corpus.train):
+        raise InputError("recipe=adapt trains the acoustic model, so it needs recordings")
+    if model.alphabet is None:
+        raise InputError(f"recipe=adapt needs a CTC model, and {model.what} is a Whisper")
 
 
 def _needs_listening(utterance: Utterance, speak: bool | None) -> bool:

@@ -9,6 +9,7 @@ import pytorch_lightning as pl
 from suc_torch.data.corpus import Corpus
 from suc_torch.errors import InputError
 from suc_torch.pipeline.calibrate import calibrate
+from suc_torch.pipeline.checks import suggest_stronger_model
 from suc_torch.pipeline.contents import EVENTS_SUFFIX
 from suc_torch.pipeline.folder import RunFolder
 from suc_torch.pipeline.joint import choose_step_sizes, train_jointly
@@ -41,6 +42,7 @@ def run(
         recipe = choose_step_sizes(start, settings.recipe, seed, lambda: trainer_for(None))
         trained = train_jointly(start, recipe, seed, trainer, folder.checkpoint_to_resume)
         model, dev = calibrate(trained.model, start)
+        suggest_stronger_model(inputs.acoustic_model, inputs.corpus.dev, dev.wer)
         outcome = judge(model, dev, inputs.corpus, start, trained, recipe)
         return write_results(outcome, folder, board) if trainer.is_global_zero else None
 

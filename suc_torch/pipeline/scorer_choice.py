@@ -1,5 +1,6 @@
 """Which scorers a run has, and the settings that held-out rows choose for them."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,11 +17,13 @@ from suc_torch.scorers.catalogue import BUILT_IN
 from suc_torch.scorers.embedding import EmbeddingClassifier
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.scorer import Scorer
-from suc_torch.scorers.sound import SoundScorer, well_recorded
+from suc_torch.scorers.sound import LAYERS, SoundScorer, well_recorded
 from suc_torch.scorers.svm import ListSVM
 
+log = logging.getLogger(__name__)
+
 ROWS_TO_TUNE_ON = 1000
-RIDGES = (1.0, 0.1, 10.0)
+SOUND_SETTINGS: dict[str, Sequence[Any]] = {"layers": list(LAYERS), "ridge": (1.0, 0.1, 10.0)}
 # Recognisers' scores come on all scales. They are first scaled so that a typical list spans this
 # many nats, and then held-out rows have their say.
 TYPICAL_SPAN = 3.0
@@ -47,9 +50,7 @@ def class_scorers(
                 EmbeddingClassifier, embedder=embedder, sharpness=sharpness, names=names
             )
         if well_recorded(held_out.examples.take(held_out.splits[0].fitted)).sum() > 1:
-            splits = _splits_to_tune_on(held_out)
-            candidates = [_fit(SoundScorer, ridge=ridge) for ridge in RIDGES]
-            fits["sound"] = min(candidates, key=lambda fit: log_loss(fit, splits))
+            fits["sound"] = choose_sound(held_out)
     return fits | users_scorers(settings.scorers)
 
 
@@ -71,6 +72,20 @@ def tune_sharpness(held_out: HeldOut) -> float:
         if best != start:
             break
     return best
+
+
+def choose_sound(held_out: HeldOut) -> Fit:
+    """The layers, and then the ridge. The first of each stays unless another is clearly better."""
+    splits = _splits_to_tune_on(held_out)
+    best: dict[str, Any] = {key: values[0] for key, values in SOUND_SETTINGS.items()}
+    lowest = log_loss(_fit(SoundScorer, **best), splits)
+    for key, (_, *others) in SOUND_SETTINGS.items():
+        for value in others:
+            loss = log_loss(_fit(SoundScorer, **best | {key: value}), splits)
+            if loss < lowest - MIN_GAIN:
+                best[key], lowest = value, loss
+    log.info("The sound is read from the acoustic model's %s layers", best["layers"])
+    return _fit(SoundScorer, **best)
 
 
 def _typical_sharpness(lists: NBestLists) -> float | None:

@@ -106,7 +106,9 @@ def make_start(inputs: Inputs, settings: TrainSettings, device: torch.device) ->
     held_out = replace(held_out, examples=replace(held_out.examples, scales=scales, device=device))
     if inputs.embedder:
         _store_embeddings(inputs.embedder, held_out.examples, sharpness, settings)
-    with_dev = recipe.experts and len(dev) >= MIN_DEV_SHARE * len(train)
+    # Adapters change what dev sounds like, and no constant could then undo having learnt it.
+    may_learn_dev = recipe.experts and not recipe.acoustic_step
+    with_dev = may_learn_dev and len(dev) >= MIN_DEV_SHARE * len(train)
     names = [normalise(in_words(label)) for label in corpus.labels]
     fits = class_scorers(settings, held_out, sharpness, inputs.embedder, names)
     fitted = fit_scorers(fits, held_out, with_dev, settings.seed)

@@ -1,7 +1,7 @@
 """A classifier of the sound itself, which holds what the words may have missed."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,6 +18,9 @@ from suc_torch.scorers.scorer import Scorer
 STATES_AT_ONCE = 2048
 # Of its own rows, or of the recordings of a typical class.
 MIN_RECORDED_SHARE = 0.5
+# The band of layers whose mean, deviation and peak over time are read. In the first choice, the
+# lower layers stand up to noise, and the upper ones' peaks find a keyword in a long sentence.
+LAYERS = {"inner": [0, 0, 1], "lower": [0, 0, 0], "upper": [1, 1, 1], "top": [2, 2, 2]}
 
 
 class SoundScorer(Scorer):
@@ -27,6 +30,7 @@ class SoundScorer(Scorer):
 
     Args:
         unheard: The classes that it has no say on, since they had too few recordings.
+        layers: One of LAYERS.
 
     Attributes:
         weights: (state size + 1, classes), with the biases last.
@@ -36,22 +40,22 @@ class SoundScorer(Scorer):
     learns_from_dev = True
     has_say: Tensor
 
-    def __init__(self, classes: int, size: int, unheard: list[int]) -> None:
+    def __init__(self, classes: int, size: int, unheard: list[int], layers: str = "inner") -> None:
         super().__init__()
-        self.unheard = unheard
+        self.unheard, self.layers = unheard, layers
         has_say = torch.tensor([label not in unheard for label in range(classes)])
         self.register_buffer("has_say", has_say, persistent=False)
         self.weights = nn.Parameter(torch.zeros(size + 1, classes), requires_grad=False)
 
     @classmethod
-    def fit(cls, examples: Examples, ridge: float) -> Self:
+    def fit(cls, examples: Examples, ridge: float, layers: str = "inner") -> Self:
         rows = [row for row, each in enumerate(examples.lists) if each.states is not None]
         unheard = np.flatnonzero(~well_recorded(examples))
         if not rows:
             return cls(examples.classes, 0, unheard.tolist())
-        weights = _fit_ridge(examples.take(np.array(rows)), ridge)
+        weights = _fit_ridge(examples.take(np.array(rows)), ridge, layers)
         weights[:, unheard] = 0
-        scorer = cls(examples.classes, len(weights) - 1, unheard.tolist())
+        scorer = cls(examples.classes, len(weights) - 1, unheard.tolist(), layers)
         scorer.weights.copy_(torch.from_numpy(weights))
         return scorer
 
@@ -67,8 +71,14 @@ class SoundScorer(Scorer):
         scores = np.zeros((len(lists), weights.shape[1]), np.float32)
         for row, each in enumerate(lists):
             if each.states is not None and len(weights) > 1:
-                scores[row] = np.asarray(each.states) @ weights[:-1] + weights[-1]
+                scores[row] = (
+                    _read(np.asarray(each.states), self.layers) @ weights[:-1] + weights[-1]
+                )
         return scores
+
+    def scores_of(self, states: Tensor) -> Tensor:
+        """Of one recording, with a gradient."""
+        return _read(states, self.layers) @ self.weights[:-1] + self.weights[-1]
 
 
 def well_recorded(examples: Examples) -> NDArray[np.bool_]:
@@ -80,17 +90,23 @@ def well_recorded(examples: Examples) -> NDArray[np.bool_]:
     return (recordings > 0) & (recordings >= MIN_RECORDED_SHARE * np.minimum(rows, typical))
 
 
-def _fit_ridge(recorded: Examples, ridge: float) -> NDArray[np.float64]:
+def _read(states: Any, layers: str) -> Any:
+    """As one vector. `states` are an array or a tensor, as `pool_states` gives them."""
+    return states[LAYERS[layers], [0, 1, 2]].reshape(-1)
+
+
+def _fit_ridge(recorded: Examples, ridge: float, layers: str) -> NDArray[np.float64]:
     """On standardised states. They are read a few at a time, which scikit-learn's would not do."""
     from scipy.linalg import cho_factor, cho_solve  # Slow to import.
 
     labels: Indices = recorded.labels
     states, classes = [each.states for each in recorded.lists], recorded.classes
     # Sums about the first row, which is near enough to the mean to keep them exact.
-    origin = np.asarray(states[0], np.float64)
+    origin = _read(np.asarray(states[0], np.float64), layers)
     covariance, class_sums = np.zeros((len(origin),) * 2), np.zeros((classes, len(origin)))
     for start in range(0, len(states), STATES_AT_ONCE):
-        offsets = np.stack(list(map(np.asarray, states[start : start + STATES_AT_ONCE]))) - origin
+        some = states[start : start + STATES_AT_ONCE]
+        offsets = np.stack([_read(np.asarray(each), layers) for each in some]) - origin
         covariance += offsets.T @ offsets
         np.add.at(class_sums, labels[start : start + STATES_AT_ONCE], offsets)
     sizes, shift = np.bincount(labels, minlength=classes), class_sums.sum(axis=0) / len(states)

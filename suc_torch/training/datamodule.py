@@ -10,6 +10,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
+from suc_torch.asr.adapters import Adapters
 from suc_torch.data.bags import Indices
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Utterance
@@ -21,6 +22,7 @@ from suc_torch.nbest.lists import NBestList
 from suc_torch.progress import track
 from suc_torch.scorers.examples import Examples, class_weights
 from suc_torch.sharing import own_part, own_share, shared
+from suc_torch.training.adaptation import Adaptation, Recording
 from suc_torch.training.folds import decode_held_out
 from suc_torch.training.recipe import Recipe
 
@@ -41,12 +43,15 @@ class Rows(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A batch, the class and the weight of each list, and the parts that it is to update."""
+    """A batch, the class and the weight of each list, the parts that it is to update, and the
+    recordings that adapters are to hear.
+    """
 
     batch: Batch
     labels: Tensor
     weights: Tensor
     parts: tuple[str, ...]
+    recordings: Sequence[Recording] = ()
 
 
 class Share:
@@ -57,6 +62,7 @@ class Share:
     ) -> None:
         corrections = {name: own_part(each) for name, each in rows.corrections.items()}
         self.lists = model.discriminant.encode(own_lists, corrections)
+        self.rows, self.own_lists = rows, own_lists
         labels = rows.examples.labels
         weights = class_weights(labels, balance) if balance else np.ones(len(labels))
         self.labels, self.weights = (
@@ -71,6 +77,23 @@ class Share:
         own = places[is_own]
         batch = self.lists.batch(own, None if noise is None else noise[is_own])
         return Step(batch, self.labels[own], self.weights[own], parts)
+
+    def recordings(
+        self, rows: Indices, adaptation: Adaptation, seeds: Sequence[int]
+    ) -> list[Recording]:
+        """Those of that `step`. A row is augmented alike whichever process has it."""
+        share, transcripts = own_share(), self.rows.examples.transcripts
+        found = (
+            adaptation.read(
+                place,
+                self.rows.utterances[row],
+                self.own_lists[row // share.step],
+                transcripts[row],
+                np.random.default_rng([*seeds, row]),
+            )
+            for place, row in enumerate(rows[rows % share.step == share.start])
+        )
+        return [each for each in found if each]
 
 
 @dataclass
@@ -102,25 +125,31 @@ class NBestDataModule(pl.LightningDataModule):
         dev: Rows,
         recipe: Recipe,
         seed: int,
+        adaptation: Adaptation | None = None,
     ) -> None:
         super().__init__()
         self.model, self.train_rows, self.lms, self.dev_rows = model, train, lms, dev
-        self.recipe, self.seed = recipe, seed
+        self.recipe, self.seed, self.adaptation = recipe, seed, adaptation
         self.train = Share(model, train, own_part(train.examples.lists), recipe.balance)
-        self.decode_dev()
+        self.decode_dev(Adapters())
 
-    def decode_train(self, lm_change: Tensor) -> None:
-        model, rows = self.model, list(zip(self.train_rows.utterances, self.lms, strict=True))
+    def decode_train(self, lm_change: Tensor, adapters: Adapters) -> None:
+        model = self._listening_with(adapters)
+        rows = list(zip(self.train_rows.utterances, self.lms, strict=True))
         lists = decode_held_out(model.recogniser, model.prepare_lists, own_part(rows), lm_change)
         self.train = Share(model, self.train_rows, lists, self.recipe.balance)
 
-    def decode_dev(self) -> None:
+    def decode_dev(self, adapters: Adapters) -> None:
         """With the model's LM as it is now."""
-        model, utterances = self.model, self.dev_rows.utterances
+        model, utterances = self._listening_with(adapters), self.dev_rows.utterances
         recognised = shared(model.recogniser, utterances)
         self.dev = Share(model, self.dev_rows, model.prepare_lists(own_part(recognised)))
         lists = [each.nbest or [] for each in recognised]
         self.dev_wer, self.dev_oracle_wer = word_error_rates(utterances, lists, model.normalise)
+
+    def adapters(self) -> Adapters:
+        """As they are now."""
+        return self.adaptation.values() if self.adaptation else Adapters()
 
     def train_dataloader(self) -> _Loader:
         return _Loader(len(self._plan(np.random.default_rng(0))), self._training_steps)
@@ -128,6 +157,9 @@ class NBestDataModule(pl.LightningDataModule):
     def val_dataloader(self) -> _Loader:
         groups = _in_groups(np.arange(len(self.dev_rows.utterances)), DEV_LISTS_AT_ONCE)
         return _Loader(len(groups), lambda: (self.dev.step(rows) for rows in groups))
+
+    def _listening_with(self, adapters: Adapters) -> Model:
+        return self.model.with_adapters(adapters) if adapters else self.model
 
     def _training_steps(self) -> Iterator[Step]:
         assert self.trainer is not None
@@ -138,11 +170,15 @@ class NBestDataModule(pl.LightningDataModule):
         shown = track(plan, f"Training, outer {outer + 1}, inner {inner + 1}")
         # One step ahead, so that the bar ends before Lightning stops asking and the log goes on.
         for (rows, parts), _ in pairwise(chain(shown, plan[:1])):
-            yield self.train.step(rows, torch.rand(len(rows), NOISE_WIDTH, generator=noise), parts)
+            step = self.train.step(rows, torch.rand(len(rows), NOISE_WIDTH, generator=noise), parts)
+            if self.adaptation:
+                recordings = self.train.recordings(rows, self.adaptation, [self.seed, epoch])
+                step = step._replace(recordings=recordings)
+            yield step
 
     def _plan(self, random: np.random.Generator) -> list[tuple[Indices, tuple[str, ...]]]:
         """The rows of each step of an epoch, over all processes, and the parts that it updates."""
-        present = {each.part for each in self.model.discriminant.trainable()}
+        present = {each.part for each in self.model.discriminant.trainable()} | {"acoustic"}
         parts = tuple(part for part in self.recipe.step_sizes if part in present)
         passes = [(part,) for part in parts] if self.recipe.alternate else [parts]
         count, size = len(self.train_rows.utterances), self.recipe.batch_size

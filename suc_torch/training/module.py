@@ -15,24 +15,34 @@ from suc_torch.model.discriminant import Discriminant
 from suc_torch.scorers.examples import UNSEEN
 from suc_torch.scorers.fitting import rise_and_fall
 from suc_torch.scorers.scorer import Trainable
+from suc_torch.training.adaptation import Adaptation
 from suc_torch.training.datamodule import NBestDataModule, Step
 from suc_torch.training.losses import Loss
 from suc_torch.training.recipe import Recipe
 
 
 class JointTraining(pl.LightningModule):
-    """Minimises the recipe's loss over D's weights, the LM and the classifiers together."""
+    """Minimises the recipe's loss over D's weights, the LM, the classifiers and any adapters."""
 
-    def __init__(self, discriminant: Discriminant, recipe: Recipe, classes: int) -> None:
+    def __init__(
+        self,
+        discriminant: Discriminant,
+        recipe: Recipe,
+        classes: int,
+        adaptation: Adaptation | None = None,
+    ) -> None:
         super().__init__()
+        self.adaptation = adaptation
         self.discriminant, self.loss = discriminant, deepcopy(recipe.loss)
         self.recipe, self.classes = recipe, classes
         self._updated_parts: tuple[str, ...] = ()
         self._sums: dict[str, Tensor] = {}
 
     def training_step(self, step: Step) -> Tensor:
-        discriminants = self.discriminant(step.batch)
-        loss = (step.weights * self.loss(discriminants, step.labels)).sum()
+        if self.adaptation:
+            loss = self._adapted_loss(step, self.adaptation)
+        else:
+            loss = (step.weights * self.loss(self.discriminant(step.batch), step.labels)).sum()
         self._add("train/loss", loss)
         # Step sizes apply to the summed gradient, so Lightning's averaging is undone.
         return loss * self.trainer.world_size * self.trainer.accumulate_grad_batches
@@ -69,7 +79,12 @@ class JointTraining(pl.LightningModule):
 
     def trainable(self) -> list[Trainable]:
         own = (Trainable(each) for each in self.loss.parameters() if each.requires_grad)
-        return [*self.discriminant.trainable(), *own]
+        adapters = self.adaptation.adapters if self.adaptation else ()
+        return [
+            *self.discriminant.trainable(),
+            *own,
+            *(Trainable(each, "acoustic") for each in adapters),
+        ]
 
     @torch.no_grad()
     def on_train_epoch_start(self) -> None:
@@ -84,7 +99,7 @@ class JointTraining(pl.LightningModule):
 
     def transfer_batch_to_device(self, step: Step, device: torch.device, _: int) -> Step:
         labels, weights = moved(step.labels, device), moved(step.weights, device)
-        return Step(step.batch.to(device), labels, weights, step.parts)
+        return step._replace(batch=step.batch.to(device), labels=labels, weights=weights)
 
     def on_train_batch_start(self, step: Step, _: int) -> None:
         self._updated_parts = step.parts
@@ -101,6 +116,13 @@ class JointTraining(pl.LightningModule):
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.discriminant.language_model.lm.clamp_()
+
+    def _adapted_loss(self, step: Step, adaptation: Adaptation) -> Tensor:
+        discriminants, ctc = adaptation(self.discriminant, step.batch, step.labels, step.recordings)
+        losses = self.loss(discriminants, step.labels) + self.recipe.ctc_weight * ctc
+        # DDP waits for every gradient, even from a process that has no recording in this step.
+        nothing = 0 * torch.stack([each.sum() for each in adaptation.adapters]).sum()
+        return (step.weights * losses).sum() + nothing
 
     def _add(self, name: str, value: Tensor) -> None:
         self._sums[name] = self._sums.get(name, 0) + value.detach().float()

@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from suc_torch.files import UserPath
 from suc_torch.model.decision import DecisionRule
 
 # Every trainable parameter belongs to one of these, and each has a step size.
-PARTS = ("lm", "classifier", "weights", "feature_weights")
+PARTS = ("lm", "classifier", "weights", "feature_weights", "acoustic")
 
 
 class Section(BaseModel):
@@ -38,6 +39,10 @@ class Recipe(Section):
         decay: Whether the step sizes rise briefly, and then fall to 0.
         alternate: Whether an inner iteration is a pass for each part in turn, or one for all.
         batch_size: Lists in a step, over all devices together.
+        acoustic_step: That of the acoustic model's adapters, which have this `rank`.
+        ctc_weight: Of the CTC loss, which is added when they are trained.
+        augment: Whether they hear each recording changed at random.
+        noise: A folder of recordings to add to it. With None, noise is made up.
     """
 
     loss: torch.nn.Module
@@ -57,6 +62,11 @@ class Recipe(Section):
     outer_iterations: Annotated[int, Field(ge=0)]
     inner_iterations: PositiveInt
     batch_size: PositiveInt
+    acoustic_step: NonNegativeFloat = 0.0
+    rank: PositiveInt = 8
+    ctc_weight: NonNegativeFloat = 0.0
+    augment: bool = False
+    noise: UserPath | None = None
 
     @property
     def step_sizes(self) -> dict[str, float]:
