@@ -26,7 +26,7 @@ from suc_torch.data.labelled import read_labelled
 from suc_torch.evaluation.summary import number
 
 ENCODER = ["classifier=encoder"]
-WHISPER = ["acoustic_model=openai/whisper-tiny"]
+WHISPER = [f"acoustic_model={recipes.WHISPER}"]
 PARAKEET = [f"acoustic_model={STRONGER_MODEL}"]
 ACOUSTIC = {
     "wav2vec2": [],
@@ -162,6 +162,13 @@ def acoustic_table(bench: Bench, corpora: Sequence[str]) -> None:
         row(_name(corpus), *(f"{number(each['cer'])} / {number(each['wer'])}" for each in tests))
 
 
+def audio_peers_table(bench: Bench, _: Sequence[str]) -> None:
+    corpus = Corpus(**read_labelled(bench.manifests(FSDD)))
+    heading("fsdd", "Test CER %")
+    row("A fine-tuned audio classifier", recipes.fine_tuned_audio_classifier(corpus))
+    row("Whisper and a sentence embedding", recipes.whisper_and_embedding(corpus))
+
+
 def noise_table(bench: Bench, _: Sequence[str]) -> None:
     heading("fsdd, test CER %", *(f"{snr} dB" for snr in SNRS))
     for name, options in ACOUSTIC.items():
@@ -188,6 +195,7 @@ TABLES = {
     "paper": paper_table,
     "ablation": ablation_table,
     "acoustic": acoustic_table,
+    "audio-peers": audio_peers_table,
     "noise": noise_table,
     "pauses": pauses_table,
     "few": few_examples_table,

@@ -1,8 +1,9 @@
-"""What a user could build with scikit-learn instead. Each recipe picks its C on dev, and then
+"""What a user could build instead. Each of scikit-learn's recipes picks its C on dev, and then
 learns from dev too, as our linear scorers do.
 """
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -22,6 +23,8 @@ from suc_torch.data.utterance import Utterance
 from suc_torch.lm.embedder import ENGLISH
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
+WHISPER = "openai/whisper-tiny"
+FINE_TUNING_PASSES, FINE_TUNING_BATCH = 4, 8
 Split = Sequence[Utterance]
 
 
@@ -116,6 +119,62 @@ def logistic_on_states(corpus: Corpus) -> float:
     states = [np.stack(list(map(mean_state, rows))) for rows in corpus]
     scaled = list(map(StandardScaler().fit(states[0]).transform, states))
     return _best_on_dev(corpus, scaled, _balanced_logistic, (0.01, 0.1, 1))
+
+
+def whisper_and_embedding(corpus: Corpus) -> float:
+    """Logistic regression on MiniLM's embedding of Whisper's transcript."""
+    import transformers
+
+    transcribe = transformers.pipeline("automatic-speech-recognition", WHISPER, device="cpu")
+
+    def text(row: Utterance) -> str:
+        options = {"language": "en", "max_new_tokens": 32, "num_beams": 1}
+        result: Any = transcribe(row.waveform().resampled(16_000), generate_kwargs=options)
+        return result["text"]
+
+    vectors = [sentence_transformer().encode(list(map(text, rows))) for rows in corpus]
+    return _best_on_dev(corpus, vectors, _balanced_logistic, (1, 10, 100))
+
+
+def fine_tuned_audio_classifier(corpus: Corpus) -> float:
+    """transformers' wav2vec2 classifier, all trained but its convolutions. Dev picks a pass."""
+    import transformers
+
+    torch.manual_seed(0)
+    labels, extractor = corpus.labels, transformers.AutoFeatureExtractor.from_pretrained(WAV2VEC2)
+    network = transformers.AutoModelForAudioClassification.from_pretrained(
+        WAV2VEC2, num_labels=len(labels), apply_spec_augment=False
+    )
+    network.freeze_feature_encoder()
+
+    def logits(rows: Split) -> torch.Tensor:
+        speech = [row.waveform().resampled(16_000) for row in rows]
+        inputs = extractor(speech, sampling_rate=16_000, padding=True, return_tensors="pt")
+        return network(**inputs).logits
+
+    def cer(rows: Split) -> float:
+        with torch.inference_mode():
+            return 100 * float(np.mean([labels[logits([r]).argmax()] != r.label for r in rows]))
+
+    steps = FINE_TUNING_PASSES * -(-len(corpus.train) // FINE_TUNING_BATCH)
+    optimizer = torch.optim.AdamW(network.parameters(), 1e-4, fused=True)
+    schedule = transformers.get_linear_schedule_with_warmup(optimizer, steps // 10, steps)
+    lowest, best = np.inf, network.state_dict()
+    for _ in range(FINE_TUNING_PASSES):
+        network.train()
+        for batch in torch.randperm(len(corpus.train)).split(FINE_TUNING_BATCH):
+            rows = [corpus.train[each] for each in batch]
+            truth = torch.tensor([labels.index(row.label or "") for row in rows])
+            torch.nn.functional.cross_entropy(logits(rows), truth).backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+        network.eval()
+        if (on_dev := cer(corpus.dev)) <= lowest:
+            lowest, best = on_dev, deepcopy(network.state_dict())
+    network.load_state_dict(best)
+    return cer(corpus.test)
 
 
 def _svm(cost: float) -> Any:

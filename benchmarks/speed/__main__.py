@@ -1,6 +1,6 @@
 """Rebuild the tables of docs/speed.md.
 
-    python -m benchmarks.speed DATA [--tables decoding recordings lists start]
+    python -m benchmarks.speed DATA [--tables decoding recordings adapting lists start]
 
 DATA holds a folder of manifests for each of atis-emissions, clinc150, dstc2 and fsdd.
 """
@@ -8,11 +8,12 @@ DATA holds a folder of manifests for each of atis-emissions, clinc150, dstc2 and
 import argparse
 from pathlib import Path
 
-from benchmarks.speed import decoding, lists, recordings
+from benchmarks.speed import adapting, decoding, lists, recordings
 
 TABLES = {
     "decoding": decoding.tables,
     "recordings": recordings.table,
+    "adapting": adapting.table,
     "lists": lists.table,
     "start": lists.start_table,
 }

@@ -1,10 +1,11 @@
-"""From a recording to a label, beside transformers' float32 wav2vec2 and torchaudio's decoder.
+"""From a recording to a label, beside transformers in float32 and torchaudio's decoder.
 
 The peer stops at the N-best list, and pays for neither a start nor HTTP.
 """
 
 import tempfile
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import platformdirs
@@ -14,10 +15,11 @@ import transformers
 from torchaudio.functional import resample
 
 import suc_torch
-from benchmarks.recipes import WAV2VEC2
 from benchmarks.runs import run_command, run_once
+from benchmarks.speed.lists import BRIEFLY
 from benchmarks.speed.timing import concurrent_seconds, in_turns, serving, timed, total_in_turns
 from benchmarks.tables import heading, row
+from suc_torch.asr.acoustic import DEFAULT_MODEL, STRONGER_MODEL
 from suc_torch.asr.torchaudio_decoder import build_ctc_decoder
 from suc_torch.data.labelled import read_labelled
 from suc_torch.data.manifest import manifest_row
@@ -26,16 +28,17 @@ from suc_torch.data.utterance import Hypothesis, NBest, Utterance
 from suc_torch.evaluation.word_errors import word_error_rates
 from suc_torch.files import write_json_lines
 
-SENTENCES = 500
-TIMED_SINGLY = 15
+RECORDINGS = 100
+TIMED_SINGLY = 8
 PEER_BEAM = {"beam_size": 1000, "beam_threshold": 25}
 PEER_TOKEN_BEAM = 10
 
 
 class Peer:
     def __init__(self, model: suc_torch.Model) -> None:
-        self.extractor = transformers.AutoFeatureExtractor.from_pretrained(WAV2VEC2)
-        self.network = transformers.AutoModelForCTC.from_pretrained(WAV2VEC2).eval()
+        name = model.recogniser.acoustic_model.name
+        self.extractor = transformers.AutoFeatureExtractor.from_pretrained(name)
+        self.network = transformers.AutoModelForCTC.from_pretrained(name, dtype=torch.float32)
         recogniser, alphabet = model.recogniser, model.recogniser.acoustic_model.alphabet
         assert alphabet is not None
         self.like = recogniser.settings.model_copy(update=PEER_BEAM).build(recogniser.lm, alphabet)
@@ -55,16 +58,18 @@ class Peer:
 
 
 def table(data: Path, output: Path) -> None:
-    sentences = read_labelled({"test": data / "clinc150/test.csv"}, limit=SENTENCES)["test"]
     inputs = {
-        "clinc150": with_speech(sentences, platformdirs.user_cache_path("suc-torch")),
-        "fsdd": read_labelled({"test": data / "fsdd/test.csv"})["test"],
+        corpus: with_speech(
+            read_labelled({"test": data / corpus / "test.csv"}, limit=RECORDINGS)["test"],
+            platformdirs.user_cache_path("suc-torch"),
+        )
+        for corpus in ("clinc150", "fsdd")
     }
-    for corpus, rows in inputs.items():
+    for checkpoint, (corpus, rows) in product((DEFAULT_MODEL, STRONGER_MODEL), inputs.items()):
         # torchaudio cannot spell new words, and the WERs are to show only the speed-ups.
-        options = ["decoder.spelling_cost=null"]
+        options = [f"acoustic_model={checkpoint}", "decoder.spelling_cost=null", *BRIEFLY]
         run = run_once("train", [f"data.train={data / corpus}/train.csv"], options, output / corpus)
-        name = f"{corpus}, {len(rows)} recordings" + " (synthetic speech)" * rows[0].synthetic
+        name = f"{checkpoint}, {corpus}" + " (synthetic speech)" * rows[0].synthetic
         heading(name, "× real time", "Ratio", "Median ms, singly", "Ratio", "WER %")
         _compare(run["folder"], rows, output / corpus / "recordings.jsonl")
 
