@@ -4,15 +4,15 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 SUC = str(Path(sys.executable).with_name("suc"))
 
 
-def run_command(*arguments: str, env: Mapping[str, str] | None = None) -> bytes:
-    return subprocess.run([SUC, *arguments], check=True, stdout=subprocess.PIPE, env=env).stdout
+def run_command(*arguments: str) -> bytes:
+    return subprocess.run([SUC, *arguments], check=True, stdout=subprocess.PIPE).stdout
 
 
 def run_once(

@@ -138,6 +138,12 @@ def test_in_mixed_precision(train, tiny_checkpoint, tmp_path):
         assert each.isfinite().all()
 
 
+def test_recordings_that_are_too_long_teach_nothing(train, tiny_checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr(adaptation, "LONGEST_UNCUT", 0)
+    train(*vowel_splits(tmp_path), *ADAPT, f"acoustic_model={tiny_checkpoint}")
+    assert not any(each.any() for each in list(learnt_adapters(tmp_path / "run").values())[1::2])
+
+
 def test_it_needs_recordings(train, tmp_path):
     with pytest.raises(SystemExit, match="it needs recordings"):
         train(*misheard_splits(tmp_path), "recipe=adapt")

@@ -1,11 +1,9 @@
-"""The native decoder, and the paper's recipe, beside torchaudio's `ctc_decoder`, in CPU time.
+"""The native decoder beside torchaudio's `ctc_decoder`, in CPU time.
 
 Both decoders get the same trigram LM, weights and list size. torchaudio is tried at many settings.
 """
 
 import itertools
-import os
-import resource
 import sys
 import tempfile
 import time
@@ -13,20 +11,24 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import platformdirs
 import torch
 
 from benchmarks import generated
-from benchmarks.runs import run_command
 from benchmarks.speed.timing import total_in_turns
 from benchmarks.tables import heading, row
 from suc_torch import BeamSearch, Hypothesis, NgramLM
+from suc_torch.asr.acoustic import STRONGER_MODEL, AcousticModel
+from suc_torch.asr.cache import transcribe_all
 from suc_torch.asr.torchaudio_decoder import build_ctc_decoder
+from suc_torch.data.corpus import sample
 from suc_torch.data.labelled import read_labelled
+from suc_torch.data.synthesis import with_speech
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import NBest, Utterance
 from suc_torch.evaluation.word_errors import word_error_rates
 
-FRAMES_PER_SECOND = 50
+SENTENCES = 100
 SHARED_SETTINGS = {"nbest": 20, "lm_weight": 1.5, "word_score": 3.0}
 # Each is a beam size and a threshold. The first is the default.
 NATIVE_BEAMS = [(200, 25), (200, 20), (50, 20), (20, 15)]
@@ -34,7 +36,6 @@ PEER_BEAM_SIZES = [50, 200, 500, 1000, 2000, 5000]
 PEER_THRESHOLDS = [15, 20, 25, 30]
 PEER_TOKEN_BEAMS = [6, 10]
 WER_TOLERANCE = 0.2
-SPLITS = ("train", "dev", "test")
 
 Decode = Callable[[slice], list[NBest]]
 
@@ -51,12 +52,14 @@ class Result(NamedTuple):
 
 
 class Bench:
-    def __init__(self, train: Sequence[Utterance], rows: Sequence[Utterance]) -> None:
+    def __init__(
+        self, train: Sequence[Utterance], rows: Sequence[Utterance], frames_per_second: float
+    ) -> None:
         self.normalise, self.rows = Normaliser(), rows
         self.lm = NgramLM.estimate([self.normalise(each.text or "") for each in train])
         emissions = [each.emissions for each in rows if each.emissions]
         self.alphabet, self.log_probs = emissions[0].alphabet, [each.load() for each in emissions]
-        self.speech_seconds = sum(map(len, self.log_probs)) / FRAMES_PER_SECOND
+        self.speech_seconds = sum(map(len, self.log_probs)) / frames_per_second
 
     def native(self, *setting: int) -> Result:
         search = self._search(*setting)
@@ -109,32 +112,34 @@ class Bench:
 
 
 def tables(data: Path, output: Path) -> None:
+    generated.write_corpus(large := output / "large-vocabulary", 20, 5000, emissions=True)
+    benches = {
+        "CLINC150, by Parakeet (synthetic speech)": _heard_by_parakeet(data / "clinc150"),
+        "ATIS test, by wav2vec2 (synthetic speech)": _from_emissions(data / "atis-emissions"),
+        "Generated, with a large vocabulary": _from_emissions(large),
+    }
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    atis, large = data / "atis-emissions", output / "large-vocabulary"
-    generated.write_corpus(large, 20, 5000, emissions=True)
-    rival, match = _compare("ATIS test (synthetic speech)", atis)
-    _compare("Generated, with a large vocabulary", large)
-    heading(
-        "`recipe=paper` on ATIS (synthetic speech)",
-        "Beam, threshold",
-        "Its CPU s",
-        "One torchaudio pass, CPU s",
-        "Share",
-    )
-    for limit in (None, 500):
-        _time_the_paper(atis, limit, rival, match, output / "paper")
+    for name, bench in benches.items():
+        _compare(name, bench)
     torch.set_num_threads(threads)
 
 
-def _compare(name: str, folder: Path) -> tuple[Result, Result]:
-    """A setting's rival is the peer's fastest that is as good, or else its most accurate.
-
-    Returns:
-        The default's rival, and our fastest setting that is as good as that.
-    """
+def _from_emissions(folder: Path) -> Bench:
     splits = read_labelled({split: folder / f"{split}.jsonl" for split in ("train", "test")})
-    bench = Bench(splits["train"], splits["test"])
+    return Bench(splits["train"], splits["test"], frames_per_second=50)
+
+
+def _heard_by_parakeet(folder: Path) -> Bench:
+    splits = read_labelled({split: folder / f"{split}.csv" for split in ("train", "test")})
+    cache = platformdirs.user_cache_path("suc-torch")
+    spoken = with_speech(sample(splits["test"], SENTENCES), cache)
+    heard = transcribe_all(spoken, AcousticModel(STRONGER_MODEL), cache)
+    return Bench(splits["train"], heard, frames_per_second=12.5)
+
+
+def _compare(name: str, bench: Bench) -> None:
+    """A setting's rival is the peer's fastest that is as good, or else its most accurate."""
     ours = [bench.native(*beam) for beam in NATIVE_BEAMS]
     peers = bench.peers(ours[0])
     best = min(peers, key=lambda peer: (peer.wer, peer.seconds))
@@ -152,38 +157,3 @@ def _compare(name: str, folder: Path) -> tuple[Result, Result]:
     heading(f"{name}: beam, threshold", *rates, "torchaudio's, and tokens", *rates, "Ratio")
     for result, rival in zip(ours, rivals, strict=True):
         row(*cells(result), *cells(rival), f"{seconds[rival.decode] / seconds[result.decode]:.1f}")
-    matches = [result for result in ours if result.is_as_good_as(rivals[0])]
-    return rivals[0], min(matches, key=lambda result: result.seconds, default=ours[0])
-
-
-def _time_the_paper(
-    folder: Path, limit: int | None, rival: Result, match: Result, output: Path
-) -> None:
-    paths = {split: folder / f"{split}.jsonl" for split in SPLITS}
-    splits = read_labelled(paths, limit=limit)
-    rows = [each for split in splits.values() for each in split]
-    peer = Bench(splits["train"], rows).peer(*rival.setting)
-    options = [f"data.{split}={path}" for split, path in paths.items()]
-    options += [
-        "recipe=paper",
-        f"data.limit={limit or 'null'}",
-        f"output_dir={output}",
-        "overwrite=true",
-    ]
-    for size, threshold in dict.fromkeys([NATIVE_BEAMS[0], match.setting]):
-        beam = [f"decoder.beam_size={size}", f"decoder.beam_threshold={threshold}"]
-        before = _children_seconds()
-        run_command("train", *options, *beam, env=os.environ | {"OMP_NUM_THREADS": "1"})
-        seconds = _children_seconds() - before
-        row(
-            f"{len(rows):,} utterances",
-            f"{size}, {threshold}",
-            seconds,
-            peer.seconds,
-            seconds / peer.seconds,
-        )
-
-
-def _children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime

@@ -16,7 +16,7 @@ from suc_torch.data.audio import Samples
 WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm")
 PARAKEET = "parakeet_ctc"
 # By kind of device, with padding. Past a few hundred frames, a CPU gains no more.
-BATCH_SECONDS = {"cuda": 240, "cpu": 12}
+BATCH_SECONDS = {"cuda": 240, "cpu": 16}
 # As a share of the longest in its batch, no recording is shorter than this.
 MIN_FILL = {"cuda": 0.0, "cpu": 0.8}
 

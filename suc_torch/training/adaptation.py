@@ -3,6 +3,7 @@
 B is the number of lists in a batch, N of hypotheses and M of classes.
 """
 
+import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 from itertools import chain, pairwise
@@ -28,6 +29,8 @@ from suc_torch.nbest.batch import Batch
 from suc_torch.nbest.lists import NBestList
 from suc_torch.precision import mixed_precision, uses_bfloat16
 from suc_torch.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
 
 # By kind of device: the speech whose activations a step keeps. The rest's are worked out again.
 SECONDS_KEPT = {"cuda": 120, "cpu": 30}
@@ -59,6 +62,7 @@ class Adaptation(nn.Module):
         torch.manual_seed(seed)
         self.by_name = add_trainable_adapters(network, recipe.rank)
         self.adapters = nn.ParameterList(self.by_name.values())
+        self.has_warned = False
 
     def values(self) -> Adapters:
         return Adapters(self.by_name)
@@ -80,7 +84,10 @@ class Adaptation(nn.Module):
         samples, rate = model.speech_in(waveform).samples, model.extractor.sampling_rate
         hypotheses = [model.tokens_of(text) for text in nbest.originals]
         known = [each for each in hypotheses if each is not None]
-        if len(samples) > LONGEST_UNCUT * rate or len(known) < len(hypotheses):
+        if len(samples) > LONGEST_UNCUT * rate:
+            self._warn_of_length(utterance)
+            return None
+        if len(known) < len(hypotheses):
             return None
         said = model.tokens_of(transcript) if transcript else None
         return Recording(place, with_silence(samples, rate), known, said)
@@ -117,6 +124,12 @@ class Adaptation(nn.Module):
             of_truth = discriminants[recording.place, :, labels[recording.place]]
             ctc_losses[recording.place] = losses[-1 if recording.transcript else of_truth.argmax()]
         return discriminants, ctc_losses
+
+    def _warn_of_length(self, utterance: Utterance) -> None:
+        if not self.has_warned:
+            message = "warning: %s: adapters learn from no recording with over %d s of speech"
+            log.warning(message, utterance.origin, LONGEST_UNCUT)
+        self.has_warned = True
 
     def _listen(self, recordings: Sequence[Recording]) -> list[Frames]:
         network, extractor = vars(self)["network"], self.acoustic_model.extractor
