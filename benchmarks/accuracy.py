@@ -171,8 +171,8 @@ def audio_peers_table(bench: Bench, _: Sequence[str]) -> None:
 
 def noise_table(bench: Bench, _: Sequence[str]) -> None:
     heading("fsdd, test CER %", *(f"{snr} dB" for snr in SNRS))
-    for name, options in ACOUSTIC.items():
-        model, test = bench.run(FSDD, options)["folder"], bench.manifests(FSDD)["test"]
+    for name in ("wav2vec2", "wav2vec2, adapted"):
+        model, test = bench.run(FSDD, ACOUSTIC[name])["folder"], bench.manifests(FSDD)["test"]
         output = run_command("evaluate", f"model_dir={model}", f"data.test={test}", f"snr={SNRS}")
         row(name, *(each["cer"] for each in json.loads(output)["in_noise"]))
 
