@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint gpu-check
 
 install: .venv/installed
 
@@ -21,3 +21,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+gpu-check: install
+	HF_HUB_OFFLINE=1 $(BIN)/python -m pytest tests/test_gpu.py
+	HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.gpu

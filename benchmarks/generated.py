@@ -1,11 +1,12 @@
 """Generated data of any size, for measuring time and memory. It says nothing about accuracy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
+from scipy.signal import iirpeak, lfilter
 
 from suc_torch import NgramLM
 from suc_torch.files import write_json_lines, write_text
@@ -82,3 +83,19 @@ def write_corpus(folder: Path, classes: int, utterances: int, emissions: bool = 
 def write_lm(path: Path, language: Language, sentences: int) -> None:
     if not path.exists():
         NgramLM.estimate([row["text"] for row in language.rows(sentences)]).to_arpa(path)
+
+
+def vowel(
+    seconds: float = 0.5,
+    rate: int = 16_000,
+    pitch: float = 100,
+    formants: Sequence[float] = (400, 2000, 2700),
+) -> np.ndarray:
+    """Enough like a spoken syllable for the voice detector."""
+    progress = np.linspace(0, 1, round(seconds * rate))
+    cycles = np.cumsum(pitch * (1.2 - 0.4 * progress) / rate)
+    sound = lfilter([1], [1, -0.9], np.diff(np.floor(cycles), prepend=0))
+    for hertz in formants:
+        sound = lfilter(*iirpeak(hertz, 8, rate), sound) + 0.1 * sound
+    sound *= np.sin(np.pi * progress) ** 0.5
+    return (0.5 * sound / np.abs(sound).max()).astype(np.float32)

@@ -6,7 +6,8 @@ import string
 
 import numpy as np
 import soundfile
-from scipy.signal import iirpeak, lfilter
+
+from benchmarks.generated import vowel
 
 TOKENS = ["<pad>", "|", *string.ascii_uppercase, "'"]
 
@@ -88,17 +89,6 @@ def write_splits(folder, **splits):
 
 def misheard_splits(folder):
     return write_splits(folder, train=misheard_rows(), dev=misheard_rows(1), test=misheard_rows(2))
-
-
-def vowel(seconds=0.5, rate=16_000, pitch=100, formants=(400, 2000, 2700)):
-    """Enough like a spoken syllable for the voice detector."""
-    progress = np.linspace(0, 1, round(seconds * rate))
-    cycles = np.cumsum(pitch * (1.2 - 0.4 * progress) / rate)
-    sound = lfilter([1], [1, -0.9], np.diff(np.floor(cycles), prepend=0))
-    for hertz in formants:
-        sound = lfilter(*iirpeak(hertz, 8, rate), sound) + 0.1 * sound
-    sound *= np.sin(np.pi * progress) ** 0.5
-    return (0.5 * sound / np.abs(sound).max()).astype(np.float32)
 
 
 def vowel_splits(folder, transcribed=True):

@@ -2,16 +2,22 @@ import http.server
 import json
 import threading
 from functools import partial
-from string import ascii_lowercase
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import settings
 
+from benchmarks.checkpoints import write_parakeet, write_wav2vec2
 from suc_torch.asr import voice
 from suc_torch.commands.launch import launch
-from tests.builders import TOKENS, write_emission_corpus
+from tests.builders import write_emission_corpus
+
+TINY_ENCODER = {
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -74,53 +80,13 @@ def run_dir(emission_corpus, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_checkpoint(tmp_path_factory):
-    """An untrained CTC model in lower case, whose blank is its last token."""
-    import transformers
-
-    folder = tmp_path_factory.mktemp("checkpoint")
-    tokens = [*(token.lower() for token in TOKENS[1:]), "[UNK]", "[PAD]"]
-    (folder / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate(tokens)}))
-    tokenizer = transformers.Wav2Vec2CTCTokenizer(
-        str(folder / "vocab.json"), unk_token="[UNK]", pad_token="[PAD]"
-    )
-    config = transformers.Wav2Vec2Config(
-        vocab_size=len(tokens),
-        pad_token_id=len(tokens) - 1,
-        hidden_size=16,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        intermediate_size=16,
-        conv_dim=[8] * 7,
-    )
-    torch.manual_seed(0)
-    model = transformers.Wav2Vec2ForCTC(config)
-    for part in (tokenizer, transformers.Wav2Vec2FeatureExtractor(), model):
-        part.save_pretrained(folder)
-    return folder
+    return write_wav2vec2(tmp_path_factory.mktemp("checkpoint"), conv_dim=[8] * 7, **TINY_ENCODER)
 
 
 @pytest.fixture(scope="session")
 def tiny_parakeet(tmp_path_factory):
-    """An untrained CTC model of word pieces."""
-    import tokenizers
-    import transformers
-
-    folder = tmp_path_factory.mktemp("parakeet")
-    pieces = ["<unk>", "▁", "▁lo", "▁hi", "gh", *ascii_lowercase, "<pad>"]
-    cutter = tokenizers.Tokenizer(tokenizers.models.Unigram([(each, -1.0) for each in pieces], 0))
-    cutter.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=cutter, pad_token="<pad>")
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "subsampling_conv_channels": 4}
-    config = transformers.ParakeetCTCConfig(
-        vocab_size=len(pieces),
-        pad_token_id=len(pieces) - 1,
-        encoder_config=sizes | {"num_hidden_layers": 2, "num_attention_heads": 2},
-    )
-    torch.manual_seed(0)
-    model = transformers.ParakeetForCTC(config)
-    for part in (tokenizer, transformers.ParakeetFeatureExtractor(), model):
-        part.save_pretrained(folder)
-    return folder
+    folder, pieces = tmp_path_factory.mktemp("parakeet"), ["▁lo", "▁hi", "gh"]
+    return write_parakeet(folder, pieces, subsampling_conv_channels=4, **TINY_ENCODER)
 
 
 @pytest.fixture(params=["tiny_checkpoint", "tiny_parakeet"])

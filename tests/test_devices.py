@@ -1,6 +1,5 @@
-"""The code that a GPU runs. Tests that need one skip themselves."""
+"""The code that a GPU runs, as far as a CPU can test it."""
 
-import json
 from contextlib import ExitStack
 
 import numpy as np
@@ -13,7 +12,6 @@ from suc_torch.asr import ctc_network
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.data.audio import Waveform
 from suc_torch.data.manifest import read_input
-from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.nbest.batch import NOISE_WIDTH
 from suc_torch.scorers import maxent
 from suc_torch.training.losses import ClassMCE, PairedMCE, SummedLikelihood
@@ -95,35 +93,3 @@ def test_a_step_never_waits_for_the_device(train, tmp_path, monkeypatch, device,
             assert (parameter.grad.device.type, parameter.grad.shape) == (device, parameter.shape)
     with waiting_forbidden(device), pytest.raises(RuntimeError):  # So a wait would have shown.
         discriminant(batch).sum().item()
-
-
-@needs_gpu
-def test_a_gpu_hears_as_a_cpu_does(tiny_checkpoint):
-    model = AcousticModel(str(tiny_checkpoint))
-    on_cpu = list(map(model, RECORDINGS))
-    model.to("cuda")
-    assert_heard_alike(model.transcribe_all(RECORDINGS), on_cpu, tolerance=0.2)
-
-
-@needs_gpu
-@pytest.mark.parametrize("choice", ["recipe=paper", "recipe=default", "classifier=encoder"])
-def test_a_gpu_trains_as_a_cpu_does(train, suc, emission_corpus, tmp_path, choice):
-    on_cpu = train(*emission_corpus, choice)["test"]["cer"]
-    suc(
-        "train",
-        *emission_corpus,
-        choice,
-        "trainer.accelerator=gpu",
-        f"output_dir={tmp_path / 'gpu'}",
-    )
-    on_gpu = json.loads((tmp_path / "gpu/metrics.json").read_text())["test"]["cer"]
-    assert on_gpu == pytest.approx(on_cpu, abs=6)
-    assert suc_torch.load(tmp_path / "gpu", "cuda").predict(text="pay my bill").label == "pay"
-
-
-@needs_gpu
-def test_a_gpu_scores_sentences_as_a_cpu_does():
-    features, texts = SentenceFeatures({"causal_lm": "distilbert/distilgpt2"}), ["a b", "a b c"]
-    on_cpu = features(texts, texts)
-    features.to("cuda")
-    np.testing.assert_allclose(features(texts, texts), on_cpu, atol=0.3)

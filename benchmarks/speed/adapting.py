@@ -3,19 +3,15 @@
 The peer has the same adapters and batch size, and only a CTC loss: no lists and no augmentation.
 """
 
-import json
-import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import peft
 import platformdirs
-import pytorch_lightning as pl
 import torch
 import transformers
 
-import suc_torch
+from benchmarks.passes import pass_seconds
 from benchmarks.tables import heading, row
 from suc_torch.asr.acoustic import DEFAULT_MODEL
 from suc_torch.data.labelled import read_labelled
@@ -28,36 +24,15 @@ RECORDINGS, BATCH_SIZE, RANK = 96, 16, 8
 PEER_LAYERS = r".*\.layers\..*(_proj|_dense)"
 
 
-class Stopwatch(pl.Callback):
-    """Writes how long a pass took, without its validation."""
-
-    def __init__(self, path: str) -> None:
-        self.path = Path(path)
-
-    def on_train_epoch_start(self, *_: Any) -> None:
-        self.start = time.perf_counter()
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        self.path.write_text(json.dumps(time.perf_counter() - self.start))
-
-
 def table(data: Path, output: Path) -> None:
     heading(f"A pass over {RECORDINGS} recordings", "Trainer and peft, s", "Ours, s", "Ratio")
     for corpus in ("clinc150", "fsdd"):
         rows = read_labelled({"test": data / corpus / "test.csv"}, limit=RECORDINGS)["test"]
         rows = with_speech(rows, platformdirs.user_cache_path("suc-torch"))
-        peer, ours = _peer_seconds(rows, output), _our_seconds(rows, output / "pass.json")
+        options = ["recipe=adapt", f"recipe.batch_size={BATCH_SIZE}"]
+        ours = pass_seconds(list(map(manifest_row, rows)), options)
+        peer = _peer_seconds(rows, output)
         row(corpus + " (synthetic speech)" * rows[0].synthetic, peer, ours, peer / ours)
-
-
-def _our_seconds(rows: Sequence[Utterance], record: Path) -> float:
-    record.parent.mkdir(parents=True, exist_ok=True)
-    overrides = ["recipe=adapt", "recipe.folds=1", "recipe.outer_iterations=1"]
-    overrides += ["recipe.inner_iterations=1", f"recipe.batch_size={BATCH_SIZE}"]
-    overrides.append(f"+trainer.callbacks={{_target_:{__name__}.Stopwatch,path:'{record}'}}")
-    dev = [{"text": "a typed request", "label": rows[0].label}]
-    suc_torch.train(map(manifest_row, rows), dev=dev, overrides=overrides)
-    return json.loads(record.read_text())
 
 
 def _peer_seconds(rows: Sequence[Utterance], output: Path) -> float:
