@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from suc_torch.commands.python import train
     from suc_torch.data.utterance import Hypothesis
     from suc_torch.lm.ngram import NgramLM
-    from suc_torch.model.model import Model, Prediction
+    from suc_torch.model.model import Model
+    from suc_torch.model.prediction import Prediction
     from suc_torch.model.rescorer import Rescorer
     from suc_torch.model.storage import load
     from suc_torch.scorers.scorer import Scorer
@@ -45,7 +46,7 @@ _MODULES = {
     "Loss": "training.losses",
     "Model": "model.model",
     "NgramLM": "lm.ngram",
-    "Prediction": "model.model",
+    "Prediction": "model.prediction",
     "Rescorer": "model.rescorer",
     "Scorer": "scorers.scorer",
     "load": "model.storage",

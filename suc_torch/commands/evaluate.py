@@ -10,6 +10,7 @@ from pydantic import FiniteFloat
 from suc_torch.asr.cache import transcribe_all
 from suc_torch.commands.options import DataOptions, ModelOptions, parse
 from suc_torch.data.augmentation import Noise
+from suc_torch.data.converters.agents.reading import agent_or_path
 from suc_torch.data.labels import check_some_are_known, respelt
 from suc_torch.errors import InputError
 from suc_torch.evaluation.metrics import evaluate, speech_note
@@ -40,16 +41,16 @@ def run(config: DictConfig) -> None:
     if options.noise and not snrs:
         raise InputError("noise= needs the levels to add it at, as in snr=[20,10,0]")
     model = options.load_model()
-    paths = {"test": options.data.test}
     scores: Mapping[str, Any]
     in_noise = []
     if isinstance(model, Rescorer):
         if snrs:
             raise InputError("snr= adds noise to recordings, and a rescorer takes only lists")
-        test = options.data.read_lists(paths)["test"]
+        test = options.data.read_lists({"test": options.data.test})["test"]
         scores, rows = evaluate_rescorer(model, test)
     else:
-        test = options.data.read(paths, options.channel)["test"]
+        source = agent_or_path(options.data.test, model.normalise.language)
+        test = options.data.read({"test": source}, options.channel)["test"]
         test = respelt(test, model.labels)
         check_some_are_known(test, model.labels, "test")
         if snrs:

@@ -31,6 +31,7 @@ TEXT_KEYS = (
     "data.dev",
     "data.test",
     "data.train",
+    "data.values",
     "data_root",
     "embedding",
     "features.causal_lm",
@@ -42,6 +43,7 @@ TEXT_KEYS = (
     "model_dir",
     "out_of_scope_label",
     "output_dir",
+    "values",
 )
 # Groups that take keys which no config file lists.
 OPEN_GROUPS = ("trainer.", "data.columns.", "features.", "scorers.", "recipe.loss.")

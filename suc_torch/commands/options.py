@@ -14,6 +14,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
 
+from suc_torch.data.converters.agents.agent import Agent
 from suc_torch.data.labelled import read_labelled
 from suc_torch.data.records import Records
 from suc_torch.data.transcribed import read_transcribed
@@ -28,7 +29,7 @@ from suc_torch.pipeline.folder import RunFolder
 
 log = logging.getLogger(__name__)
 
-INPUT_KEYS = ("data.train", "data.dev", "data.test", "lm.arpa", "lm.text")
+INPUT_KEYS = ("data.train", "data.dev", "data.test", "data.values", "lm.arpa", "lm.text")
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -43,14 +44,15 @@ class DataOptions(Options):
     synthetic: bool = False
 
     def read(
-        self, paths: Mapping[str, Path | Records | None], channel: int | None
+        self, paths: Mapping[str, Path | Records | Agent | None], channel: int | None
     ) -> dict[str, list[Utterance]]:
         """The labelled splits among `paths` that are set."""
         given = {split: path for split, path in paths.items() if path}
         splits = read_labelled(given, self.columns, self.limit, channel)
         for split, rows in splits.items():
             # A column of recordings under an unknown name would otherwise go unnoticed.
-            if count := sum(row.source is None for row in rows):
+            count = sum(row.source is None for row in rows)
+            if count and not isinstance(given[split], Agent):
                 message = "%s: %d of %d rows have no audio, emissions or nbest, only their text"
                 log.warning(message, given[split], count, len(rows))
         return self._marked(splits)

@@ -21,10 +21,12 @@ target_precision: null
 data_root: ${oc.env:SUC_DATA,${cache_dir}/data}
 
 data:
-  # Manifests or folders. Setting train replaces the whole corpus below.
+  # Manifests, folders, or exports of Dialogflow ES, Lex or Rasa. train replaces the corpus below.
   train: null
   dev: null
   test: null
+  # The values of the slots: a table with the columns slot, value and synonyms, or YAML.
+  values: null
   corpus:
     _target_: suc_torch.data.corpora.bank_calls.load
     _partial_: true

@@ -21,6 +21,7 @@ FIELDS = {
     "emissions": (),
     "nbest": ("n_best",),
     "text": ("transcript", "transcription", "sentence"),
+    "slots": (),
     "context": (),
     "id": (),
     "speaker": ("speaker_id",),
@@ -70,7 +71,7 @@ def locate_fields(header: tuple[str, ...], renamed: Renamed) -> dict[str, int]:
         if found:
             positions[field] = found[0]
 
-    for field, aliases in FIELDS.items():
+    for field, aliases in (dict.fromkeys(chosen, ()) | FIELDS).items():
         usual = {*([field] if field in names else aliases)} - {*chosen.values()}
         locate(field, {chosen[field]} if field in chosen else usual)
     if positions.keys().isdisjoint(SOURCE_FIELDS) and "text" not in chosen:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from suc_torch.data.columns import Columns
+from suc_torch.data.converters.agents.agent import Agent
 from suc_torch.data.corpus import sample
 from suc_torch.data.manifest import BadRow, read_input
 from suc_torch.data.records import Records
@@ -18,7 +19,7 @@ SPLIT_NAMES = ("train", "training", "dev", "val", "valid", "validation", "test",
 
 
 def read_labelled(
-    paths: Mapping[str, Path | Records],
+    paths: Mapping[str, Path | Records | Agent],
     columns: Columns | None = None,
     limit: int | None = None,
     channel: int | None = None,
@@ -27,7 +28,11 @@ def read_labelled(
     splits, faults = {}, []
     for split, path in paths.items():
         try:
-            entries = read_input(path, columns, channel, unique_ids=True)
+            entries = (
+                path.examples
+                if isinstance(path, Agent)
+                else read_input(path, columns, channel, unique_ids=True)
+            )
         except InputError as error:
             faults.append(error)
             continue
@@ -87,7 +92,7 @@ def _are_splits(labels: set[str | None]) -> bool:
     return all((label or "").lower() in SPLIT_NAMES for label in labels)
 
 
-def _no_labels(path: Path | Records) -> str:
+def _no_labels(path: object) -> str:
     if isinstance(path, Path) and path.is_dir():
         return f"{path}: to label the recordings, put those of each class in a sub-folder"
     return f"{path}: no row has a label; call that column 'label', or set data.columns.label=..."

@@ -13,6 +13,8 @@ from suc_torch.errors import InputError
 
 log = logging.getLogger(__name__)
 
+# The default, which most corpora do not have.
+USUAL_OUT_OF_SCOPE_LABEL = "out_of_scope"
 SPELLINGS_SHOWN = 10
 # Other marks can tell classes apart, as in C and C#, or 1 and -1.
 _BETWEEN_WORDS = re.compile(r"(?<=[^ _-])[_-](?=[^ _-])")

@@ -14,6 +14,7 @@ from suc_torch.data.audio import AUDIO_SUFFIXES, Audio
 from suc_torch.data.columns import SOURCE_FIELDS, Columns, Row
 from suc_torch.data.emissions import Emissions
 from suc_torch.data.records import Records
+from suc_torch.data.slots import parse_slots, read_marks, slot_rows
 from suc_torch.data.tables import Rows, read_rows
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, located
@@ -67,6 +68,7 @@ def read_input(
 def manifest_row(utterance: Utterance) -> dict[str, Any]:
     """The utterance as a JSON Lines row, with its N-best list if it has one, or else its audio."""
     row = {name: getattr(utterance, name) for name in ("id", "label", "text", "context", "speaker")}
+    row["slots"] = None if utterance.slots is None else slot_rows(utterance.slots)
     row["synthetic"] = utterance.synthetic or None
     if utterance.nbest is not None:
         row["nbest"] = [_without_gaps(hypothesis._asdict()) for hypothesis in utterance.nbest]
@@ -82,7 +84,11 @@ def manifest_row(utterance: Utterance) -> dict[str, Any]:
 
 def describing_fields(row: Row) -> dict[str, Any]:
     """What the row says about an utterance, apart from its id and its speech."""
-    return {field: parse(row[field], field) for field, parse in _PARSERS.items() if field in row}
+    parsed = {field: parse(row[field], field) for field, parse in _PARSERS.items() if field in row}
+    text, marked = read_marks(parsed.get("text", ""))
+    if marked and parsed.get("slots"):
+        raise InputError("it has both slots and marks in its text; keep one of them")
+    return parsed | {"text": text, "slots": marked} if marked else parsed
 
 
 def _without_gaps(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -171,6 +177,7 @@ _PARSERS: dict[str, Callable[[Any, str], Any]] = {
     "speaker": fields.parse_name,
     "text": fields.parse_text,
     "context": fields.parse_text,
+    "slots": parse_slots,
     "synthetic": fields.parse_flag,
 }
 

@@ -41,11 +41,12 @@ def read_rows(path: Path, columns: Columns, needed: Sequence[str] = SOURCE_FIELD
     """
     for field in columns.keys() - FIELDS.keys():
         raise InputError(f"data.columns.{field} is not a field; those are {', '.join(FIELDS)}")
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    table = _Table(path, tuple(columns.items()), needed)
-    if suffix in SPREADSHEET_SUFFIXES:
-        return table.spreadsheet_rows()
-    return table.json_rows() if suffix in JSON_SUFFIXES else table.csv_rows()
+    return _Table(path, tuple(columns.items()), needed).rows()
+
+
+def read_columns(path: Path, names: Sequence[str]) -> Rows:
+    """As `read_rows`, for a table that is no manifest. It must have the first column."""
+    return _Table(path, tuple(zip(names, names, strict=True)), names[:1]).rows()
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ class _Table:
     path: Path
     renamed: Renamed
     needed: Sequence[str]
+
+    def rows(self) -> Rows:
+        suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
+        if suffix in SPREADSHEET_SUFFIXES:
+            return self.spreadsheet_rows()
+        return self.json_rows() if suffix in JSON_SUFFIXES else self.csv_rows()
 
     def json_rows(self) -> Rows:
         """JSON Lines, or one array, whose rows are numbered by their place in it."""
@@ -133,7 +140,7 @@ class _Table:
         with located(self.path):
             positions = locate_fields(header, self.renamed)
             for field, column in self.renamed:
-                if column is not None and field not in positions:
+                if field in FIELDS and column is not None and field not in positions:
                     raise InputError(f"there is no column {column!r}, which data.columns names")
             self._check_has_needed(header)
         for number, cells in rows:
@@ -157,12 +164,15 @@ class _Table:
     def _check_has_needed(self, header: tuple[str, ...]) -> None:
         if locate_fields(header, self.renamed).keys().isdisjoint(self.needed):
             found = ", ".join(repr(name) for name in header[:COLUMNS_SHOWN] if name.strip())
+            advice = f"; name the right column with data.columns.{self.needed[-1]}=... or the like"
             raise InputError(
-                f"it has none of {', '.join(self.needed)}, only {found or 'nothing'}; "
-                f"name the right column with data.columns.{self.needed[-1]}=... or the like"
+                f"it has none of {', '.join(self.needed)}, only {found or 'nothing'}"
+                + advice * (self.needed[-1] in FIELDS)
             )
 
     def _no_header(self) -> InputError:
+        if self.needed[-1] not in FIELDS:
+            return InputError(f"{self.path}: no header names the column {self.needed[-1]}")
         return InputError(
             f"{self.path}: no header names any of the columns label, {', '.join(self.needed)}; "
             "add one, or name yours with data.columns.label=... and so on"

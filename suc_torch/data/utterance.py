@@ -30,6 +30,21 @@ class Hypothesis(NamedTuple):
     confidence: float | None = None
 
 
+class Slot(NamedTuple):
+    """A detail of a request, such as the size of a drink.
+
+    Attributes:
+        value: The canonical one.
+        text: The words that were said for it, if they are known.
+        start: Where they are in a row's text, in characters, if that is known.
+    """
+
+    name: str
+    value: str
+    text: str = ""
+    start: int | None = None
+
+
 NBest = list[Hypothesis]
 States = NDArray[np.float32] | StoredArray
 
@@ -55,6 +70,7 @@ class Utterance:
         synthetic: Whether the speech is synthetic, which every result then says.
         origin: The file and row, for error messages.
         digest: Its `fingerprint`, if that has been taken.
+        slots: None if the row does not say which it has.
     """
 
     id: str
@@ -71,6 +87,7 @@ class Utterance:
     origin: str = ""
     digest: str = ""
     heard_with: str | None = None
+    slots: tuple[Slot, ...] | None = None
 
     @property
     def source(self) -> NBest | Emissions | Audio | None:

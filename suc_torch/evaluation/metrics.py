@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
+from suc_torch.data.slots import slot_rows
 from suc_torch.data.utterance import Utterance
+from suc_torch.evaluation.slot_errors import SlotOutcome, slot_outcomes, slot_scores
 from suc_torch.evaluation.word_errors import percent, word_error_rates
-from suc_torch.model.model import Model, Prediction
+from suc_torch.model.model import Model
+from suc_torch.model.prediction import Prediction
 from suc_torch.sharing import shared
+from suc_torch.slots.values import SlotValues
 
 SYNTHETIC_SPEECH = "synthetic speech"
 CALIBRATION_BINS = 10
@@ -26,6 +30,8 @@ class Scores(TypedDict):
         ece: The expected calibration error.
         coverage: The share of predictions that are not rejected.
         precision: The share of those that are right.
+        slot_f1: Only for a model with slots, as is the next.
+        exact_match: The share of rows whose class and slots are all right.
     """
 
     utterances: int
@@ -35,6 +41,8 @@ class Scores(TypedDict):
     ece: float | None
     coverage: float | None
     precision: float | None
+    slot_f1: NotRequired[float | None]
+    exact_match: NotRequired[float | None]
 
 
 class Evaluation(NamedTuple):
@@ -42,6 +50,12 @@ class Evaluation(NamedTuple):
     predictions: list[Prediction]
     wer: float | None
     oracle_wer: float | None
+    slot_values: SlotValues | None = None
+
+    @property
+    def slot_outcomes(self) -> list[SlotOutcome]:
+        values = self.slot_values
+        return slot_outcomes(self.utterances, self.predictions, values) if values else []
 
     @property
     def wrong(self) -> list[bool]:
@@ -58,7 +72,7 @@ class Evaluation(NamedTuple):
     def scores(self) -> Scores:
         wrong = np.array(self.wrong, bool)
         accepted = np.array([not each.rejected for each in self.predictions], bool)
-        return Scores(
+        scores = Scores(
             utterances=len(wrong),
             cer=percent(wrong.sum(), len(wrong)),
             wer=self.wer,
@@ -67,6 +81,9 @@ class Evaluation(NamedTuple):
             coverage=percent(accepted.sum(), len(wrong)),
             precision=percent((accepted & ~wrong).sum(), accepted.sum()),
         )
+        if self.slot_values:
+            scores["slot_f1"], scores["exact_match"] = slot_scores(self.slot_outcomes)
+        return scores
 
     def rejecting_below(self, threshold: float) -> "Evaluation":
         predictions = [
@@ -81,6 +98,7 @@ class Evaluation(NamedTuple):
         """Each prediction beside its reference."""
         return [
             {"id": utterance.id, **prediction.as_dict(), "reference": utterance.label}
+            | ({} if utterance.slots is None else {"reference_slots": slot_rows(utterance.slots)})
             | speech_note([utterance])
             for utterance, prediction in zip(self.utterances, self.predictions, strict=True)
         ]
@@ -93,7 +111,8 @@ def evaluate(
     if recognised is None:
         recognised = shared(model.recogniser, utterances)
     rates = word_error_rates(utterances, [each.nbest or [] for each in recognised], model.normalise)
-    return Evaluation(utterances, shared(model.predict_all, recognised), *rates)
+    predictions = shared(model.predict_all, recognised)
+    return Evaluation(utterances, predictions, *rates, model.slots.values if model.slots else None)
 
 
 def calibration_error(confidences: Sequence[float], wrong: Sequence[bool]) -> float | None:

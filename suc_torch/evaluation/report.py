@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from heapq import nlargest
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from suc_torch.evaluation import figures
 from suc_torch.evaluation.metrics import Evaluation
 from suc_torch.evaluation.page import write_page
+from suc_torch.evaluation.slot_errors import scores_by_slot
 from suc_torch.evaluation.summary import STAGES, SYSTEMS
 from suc_torch.evaluation.word_errors import percent
 from suc_torch.model.model import Model
 
 ERRORS_SHOWN = 20
 HYPOTHESES_SHOWN = 10
+BY_ERRORS = attrgetter("errors")
 
 
 def write_report(
@@ -37,6 +41,8 @@ def write_report(
         stages=STAGES,
         classes=_classes(shown),
         errors=_worst_errors(model, shown),
+        slots=scores_by_slot(outcomes := shown.slot_outcomes),
+        slot_errors=nlargest(ERRORS_SHOWN, filter(BY_ERRORS, outcomes), key=BY_ERRORS),
         **more,
     )
 

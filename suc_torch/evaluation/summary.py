@@ -37,8 +37,13 @@ def result_tables(metrics: Mapping[str, Any]) -> list[Table]:
         stages.add_row(escape(f"{scorer['name']} alone"), number(scorer["dev_cer"]), "")
     for stage in metrics["stages"]:
         stages.add_row(STAGES[stage["name"]], number(stage["dev_cer"]), number(stage["test_cer"]))
+    slots = new_table(f"Slots{note}", "Split", "Slot F1 %", "Exact match %")
+    for split in ("dev", "test"):
+        if (scores := metrics[split]).get("exact_match") is not None:
+            slots.add_row(split.title(), number(scores["slot_f1"]), number(scores["exact_match"]))
+    of_slots = [slots] if slots.rows else []
     if not metrics["test"]["utterances"]:
-        return [iterations, stages]
+        return [iterations, stages, *of_slots]
 
     test, baselines = metrics["test"], metrics["baselines"]
     systems = new_table(f"Test results{note}", "System", "WER %", "CER %", "p")
@@ -50,7 +55,7 @@ def result_tables(metrics: Mapping[str, Any]) -> list[Table]:
     systems.caption = (
         f"Its CER's 95% interval: {low:.1f} to {high:.1f}.\np: McNemar's test against this model."
     )
-    return [iterations, stages, systems]
+    return [iterations, stages, systems, *of_slots]
 
 
 def new_table(title: str, first: str, *numeric: str) -> Table:

@@ -14,21 +14,22 @@ from suc_torch.lm.trie import ABSENT, ROOT, START, Indices, NgramTrie
 FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 
 
-def estimate(sentences: Sequence[str], order: int) -> NgramTable:
+def estimate(sentences: Sequence[str], order: int, weights: Sequence[float] | None) -> NgramTable:
+    """A count below 1 is taken as the chance that the n-gram occurs (Zhang and Chiang, 2014)."""
     if order < 1:
         raise InputError(f"the order of a language model must be at least 1, not {order}")
     if not sentences:
         raise InputError("a language model needs at least one sentence")
     sentences = Sentences.of(sentences)
     trie = NgramTrie.from_sentences(sentences, order)
-    counts = adjusted_counts(trie, sentences)
+    counts = adjusted_counts(trie, sentences, weights)
     start = trie.word_ids[START] + 1
 
     probabilities, backoffs = np.ones(len(trie)), np.zeros(len(trie))
     probabilities[ROOT] = 1 / (len(trie.vocabulary) - 1)  # Uniform over all words but <s>.
     for level in trie.levels:
         contexts, count = trie.parents[level], counts[level]
-        discount = discounts(count)[count.clip(max=3)]
+        discount = np.interp(count, range(4), discounts(count.round().astype(np.int64)))
         total = np.bincount(contexts, count)[contexts]
         left_over = np.bincount(contexts, discount)[contexts] / total
         lower_order = probabilities[trie.suffixes[level]]
@@ -41,12 +42,17 @@ def estimate(sentences: Sequence[str], order: int) -> NgramTable:
     return NgramTable(trie, log_probs, backoffs)
 
 
-def adjusted_counts(trie: NgramTrie, sentences: Sequence[str]) -> Indices:
+def adjusted_counts(
+    trie: NgramTrie, sentences: Sequence[str], weights: Sequence[float] | None = None
+) -> NDArray[np.float64]:
     """How many different words precede each n-gram; if none can, how often it occurs."""
     nodes, starts = trie.match(sentences)
     nodes[:, starts[:-1]] = ABSENT
-    occurrences = np.bincount(nodes[nodes != ABSENT], minlength=len(trie))
-    predecessors = np.bincount(trie.suffixes, minlength=len(trie))
+    shares = np.repeat(np.ones(len(sentences)) if weights is None else weights, np.diff(starts))
+    occurrences = np.zeros(len(trie))
+    for level in nodes:
+        occurrences += np.bincount(level[level != ABSENT], shares[level != ABSENT], len(trie))
+    predecessors = np.bincount(trie.suffixes, occurrences.clip(max=1), len(trie))
     return np.where(predecessors > 0, predecessors, occurrences)
 
 

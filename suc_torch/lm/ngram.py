@@ -34,9 +34,11 @@ class NgramLM(nn.Module):
         self.backoffs = nn.Parameter(torch.zeros(len(trie)))
 
     @classmethod
-    def estimate(cls, sentences: Sequence[str], order: int = 3) -> Self:
-        """Fit to sentences by modified Kneser-Ney."""
-        return cls._from_table(kneser_ney.estimate(sentences, order))
+    def estimate(
+        cls, sentences: Sequence[str], order: int = 3, weights: Sequence[float] | None = None
+    ) -> Self:
+        """Fit to sentences by modified Kneser-Ney. Each counts once, or as `weights` say."""
+        return cls._from_table(kneser_ney.estimate(sentences, order, weights))
 
     @classmethod
     def from_arpa(cls, path: str | PathLike[str], *, lowercase: bool = False) -> Self:

@@ -121,7 +121,7 @@ class NgramTrie:
         return np.searchsorted(self.parents, np.arange(len(self) + 1))
 
     def nodes_in(self, larger: "NgramTrie") -> Indices:
-        """The number that each node has in a trie that holds all these n-grams."""
+        """The number that each node has in a trie with all these words, or ABSENT."""
         words = np.array([larger.word_ids[word] for word in self.vocabulary])
         nodes = np.full(len(self), ROOT)
         for level in self.levels:

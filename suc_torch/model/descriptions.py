@@ -26,6 +26,7 @@ from suc_torch.model.scope import Scope
 from suc_torch.nbest.scores import ScoreReader
 from suc_torch.scorers.catalogue import BUILT_IN, scorer_class, type_name
 from suc_torch.scorers.text_features import TextFeatures
+from suc_torch.slots.description import SlotsDescription
 
 SHARED_NAMES: dict[type, str] = {
     NgramTrie: "trie",
@@ -102,6 +103,7 @@ class ClassifierDescription(_Description):
     lm_vocabulary: list[str]
     embedder: dict[str, Any] | None
     text_features: dict[str, TextFeatures]
+    slots: SlotsDescription | None = None
 
     @classmethod
     def of(cls, model: Model) -> tuple[Self, Tensors]:
@@ -116,6 +118,9 @@ class ClassifierDescription(_Description):
                 shared={key: each for key, each in names.items() if each},
                 weights=discriminant.weights[name].tolist(),
             )
+        slots, of_slots = None, Tensors()
+        if model.slots and discriminant.ranker:
+            slots, of_slots = SlotsDescription.of(model.slots, discriminant.ranker)
         features = shared.get("sentence_features", SentenceFeatures({}))
         description = cls(
             normaliser=model.normalise,
@@ -135,6 +140,7 @@ class ClassifierDescription(_Description):
             lm_vocabulary=recogniser.lm.vocabulary,
             embedder=shared["embedder"].describe() if "embedder" in shared else None,
             text_features={k: v for k, v in shared.items() if isinstance(v, TextFeatures)},
+            slots=slots,
         )
         arrays = {"lm.keys": recogniser.lm.trie.longer_keys}
         for name, part in (("calibration", model.calibration), ("scope", model.scope)):
@@ -143,7 +149,8 @@ class ClassifierDescription(_Description):
             }
         adapters = recogniser.acoustic_model.adapters.tensors
         arrays |= {f"adapters.{name}": each.numpy() for name, each in adapters.items()}
-        return description, discriminant.scorers.state_dict(prefix="scorers.") | _as_tensors(arrays)
+        of_scorers = discriminant.scorers.state_dict(prefix="scorers.")
+        return description, of_scorers | of_slots | _as_tensors(arrays)
 
     def user_code(self) -> list[str]:
         types = (each.type for each in self.scorers.values())
@@ -164,7 +171,9 @@ class ClassifierDescription(_Description):
             )
             for name, each in self.scorers.items()
         }
-        discriminant = Discriminant(scorers, {k: each.weights for k, each in self.scorers.items()})
+        slots, ranker = self.slots.build(tensors, self.normaliser) if self.slots else (None, None)
+        weights = {name: each.weights for name, each in self.scorers.items()}
+        discriminant = Discriminant(scorers, weights, ranker)
         adapted = [name for name in tensors if name.startswith("adapters.")]
         adapters = Adapters({name.removeprefix("adapters."): tensors.pop(name) for name in adapted})
         acoustic_model = AcousticModel.saved(
@@ -185,6 +194,7 @@ class ClassifierDescription(_Description):
             Calibration(*arrays_of("calibration", Calibration)),
             Scope(*arrays_of("scope", Scope)) if "scope.examples" in tensors else None,
             self.threshold,
+            slots,
         )
         discriminant.scorers.load_state_dict(
             {k.removeprefix("scorers."): v for k, v in tensors.items()}

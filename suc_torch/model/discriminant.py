@@ -1,7 +1,8 @@
 """The discriminant: D(C, W; X) = Σₖ wₖ · scoreₖ(C, W; X)."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Self
+from copy import deepcopy
+from typing import Self, cast
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from suc_torch.nbest.lists import NBestList, NBestLists
 from suc_torch.scorers.language_model import LanguageModelScorer
 from suc_torch.scorers.scorer import Scorer, Trainable
 from suc_torch.scorers.sound import SoundScorer
+from suc_torch.slots.ranking import ReadingRanker
+from suc_torch.slots.targets import SLOT_COLUMNS
 
 Terms = dict[str, Tensor]
 
@@ -23,16 +26,21 @@ class Discriminant(nn.Module):
         scorers: One must be named `lm`.
         weights: A scorer that ranks hypotheses has one for each of LIST_KINDS, since recognisers'
             scores differ in scale. Any other has two: for lists without sound, and with it.
+        ranker: In a model with slots, it shares a class's score among the hypotheses.
     """
 
     def __init__(
-        self, scorers: Mapping[str, Scorer], weights: Mapping[str, Sequence[float]]
+        self,
+        scorers: Mapping[str, Scorer],
+        weights: Mapping[str, Sequence[float]],
+        ranker: ReadingRanker | None = None,
     ) -> None:
         super().__init__()
         self.scorers = nn.ModuleDict(scorers)
         self.weights = nn.ParameterDict(
             {name: torch.tensor(weights[name]).float() for name in scorers}
         )
+        self.ranker = ranker
         self.by_name = dict(scorers)
         self.eval()
 
@@ -54,7 +62,7 @@ class Discriminant(nn.Module):
     def copy(self) -> Self:
         """With parameters of its own, on the same device."""
         scorers = {name: scorer.copy() for name, scorer in self.by_name.items()}
-        return type(self)(scorers, self.weight_values()).to(self.device)
+        return type(self)(scorers, self.weight_values(), deepcopy(self.ranker)).to(self.device)
 
     def weight_values(self) -> dict[str, list[float]]:
         return {name: self.weights[name].tolist() for name in self.by_name}
@@ -63,6 +71,8 @@ class Discriminant(nn.Module):
         yield from (Trainable(each, "weights") for each in self.weights.values())
         for scorer in self.by_name.values():
             yield from scorer.trainable()
+        if self.ranker:
+            yield Trainable(self.ranker.weights, "weights")
 
     def encode(
         self, lists: Sequence[NBestList], corrections: Corrections | None = None
@@ -86,6 +96,15 @@ class Discriminant(nn.Module):
             return discriminants
         by_words = _total(evidence, *self.weighted(scores, 0 * batch.has_sound).values())
         return _shared_out(by_words, discriminants, self.sound.has_say)
+
+    def with_slot_errors(self, discriminants: Tensor, batch: Batch, labels: Tensor) -> Tensor:
+        """D as a loss is to see it: see `ReadingRanker.with_wrong_slots_as_a_class`."""
+        if self.ranker is None:
+            return discriminants
+        features, errors = cast(list[Tensor], batch.inputs[SLOT_COLUMNS])
+        return self.ranker.with_wrong_slots_as_a_class(
+            discriminants, labels, batch.kinds, features, errors
+        )
 
     def terms(self, batch: Batch, ranking: bool) -> Terms:
         """wₖ · scoreₖ, of the scorers that rank hypotheses or of the others."""

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from suc_torch.data.utterance import Utterance
 from suc_torch.model.decision import pair_positions
-from suc_torch.model.model import Model
+from suc_torch.model.model import ClassScores, Model
 from suc_torch.nbest.batch import Batch
+from suc_torch.nbest.lists import NBestLists
 
 FEATURES_SHOWN = 8
 
@@ -22,10 +23,12 @@ def explain(model: Model, recognised: Utterance) -> dict[str, Any]:
         `pairs`: the paper's Table I, with the winner in the place of the true class.
         `margins`: how far each scorer puts the winner ahead, in nats. They add up to its lead.
         `ngrams`: the features that add most to that lead, in the model's linear classifier.
+        `readings`: in a model with slots, those of each hypothesis, and the belief in it.
     """
     (nbest,) = lists = model.prepare_lists([recognised])
     scored, discriminant = model.class_scores(lists), model.discriminant
-    winner, rival = np.argsort(-scored.scores[0], kind="stable")[:2].tolist()
+    winner, *others = np.argsort(-scored.scores[0], kind="stable")[:2].tolist()
+    rival = others[0] if others else winner
     batch = discriminant.encode(lists).batch(np.arange(1)).to(discriminant.device)
     table = discriminant(batch)
     positions = pair_positions(table.cpu(), torch.tensor([winner]))[0][0].tolist()
@@ -48,10 +51,18 @@ def explain(model: Model, recognised: Utterance) -> dict[str, Any]:
             {"label": model.labels[c], "text": nbest.originals[w], "D": table[0, w, c].item()}
             for w, c in (divmod(position, len(model.labels)) for position in positions)
         ],
-        "runner_up": model.labels[rival],
+        "runner_up": None if rival == winner else model.labels[rival],
         "margins": {name: scale * margin for name, margin in margins.items() if margin},
         "ngrams": [{"ngram": name, "weight": lead} for name, lead in strongest if lead > 0],
-    }
+    } | ({"readings": _readings(model, lists, scored)} if model.slots else {})
+
+
+def _readings(model: Model, lists: NBestLists, scored: ClassScores) -> list[dict[str, Any]]:
+    ((readings, beliefs),) = model.readings(lists, scored)
+    return [
+        {"text": text, "belief": belief, "slots": reading.filled_slots()}
+        for text, belief, reading in zip(lists[0].originals, beliefs, readings, strict=True)
+    ]
 
 
 def _margins(

@@ -1,10 +1,10 @@
 """A trained model, as programs use it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.model.calibration import Calibration
 from suc_torch.model.decision import DecisionRule, class_scores
 from suc_torch.model.discriminant import Discriminant
+from suc_torch.model.prediction import Alternative, Prediction, Reason
 from suc_torch.model.scope import Scope
 from suc_torch.nbest.batch import Corrections
 from suc_torch.nbest.lists import NBestList, NBestLists, prepare_list
@@ -27,11 +28,10 @@ from suc_torch.nbest.scores import ScoreReader
 from suc_torch.pretrained import Checkpoint
 from suc_torch.progress import in_chunks
 from suc_torch.scorers.embedding import EmbeddingClassifier
+from suc_torch.slots.filler import Reading, SlotFiller, best_supported
 
 ALTERNATIVES = 4
 LISTS_AT_ONCE = 2048
-
-Reason = Literal["no_speech", "out_of_scope", "low_confidence"]
 
 
 class ClassScores(NamedTuple):
@@ -41,39 +41,13 @@ class ClassScores(NamedTuple):
         scores: (U, M) D, reduced over the hypotheses by the decision rule.
         winners: (U, M) The hypothesis with the highest D for each class.
         has_sound: (U,) 1 where the sound had a say.
+        by_hypothesis: In a model with slots, each list's D under its best class.
     """
 
     scores: NDArray[np.float32]
     winners: Indices
     has_sound: Indices
-
-
-class Alternative(NamedTuple):
-    label: str
-    confidence: float
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """The class of one utterance.
-
-    Attributes:
-        confidence: The probability of `label`, from 0 to 1.
-        rejected: Whether the utterance should not be routed.
-        reason: Why not; None if it should.
-        text: The hypothesis with the highest D for that class.
-        alternatives: The next likeliest classes, best first.
-    """
-
-    label: str
-    confidence: float
-    rejected: bool
-    reason: Reason | None
-    text: str
-    alternatives: tuple[Alternative, ...]
-
-    def as_dict(self) -> dict[str, Any]:
-        return {**vars(self), "alternatives": [each._asdict() for each in self.alternatives]}
+    by_hypothesis: Mapping[int, torch.Tensor] = {}
 
 
 @dataclass
@@ -97,6 +71,7 @@ class Model:
     calibration: Calibration = field(default_factory=Calibration)
     scope: Scope | None = None
     threshold: float = 0.0
+    slots: SlotFiller | None = None
 
     def require_precision(self, precision: float) -> tuple[float, float]:
         """Reject as few predictions as will make this share of the others right.
@@ -167,7 +142,8 @@ class Model:
         predictions = []
         for chunk in in_chunks(utterances, LISTS_AT_ONCE, "Classifying"):
             lists = self.prepare_lists(self.recogniser(chunk))
-            predictions += self.decide(lists, self.class_scores(lists))
+            scored = self.class_scores(lists)
+            predictions += self.with_slots(self.decide(lists, scored), lists, scored)
         return predictions
 
     def prepare_lists(self, recognised: Sequence[Utterance]) -> NBestLists:
@@ -185,11 +161,15 @@ class Model:
         if not lists:
             return ClassScores(scores, winners, np.zeros(0, np.int64))
         encoded = self.discriminant.encode(lists, corrections)
+        by_hypothesis: dict[int, torch.Tensor] = {}
         for group in encoded.groups_of_like_size():
             discriminants = self.discriminant(encoded.batch(group).to(self.discriminant.device))
             scores[group] = class_scores(discriminants, self.decision_rule).numpy(force=True)
             winners[group] = discriminants.max(dim=1).indices.numpy(force=True)
-        return ClassScores(scores, winners, encoded.has_sound)
+            if self.slots:
+                best = discriminants[range(len(group)), :, scores[group].argmax(axis=1)]
+                by_hypothesis.update(zip(group.tolist(), best.cpu(), strict=True))
+        return ClassScores(scores, winners, encoded.has_sound, by_hypothesis)
 
     def decide(self, lists: NBestLists, scored: ClassScores) -> list[Prediction]:
         probabilities = self.calibration.probabilities(scored.scores, scored.has_sound)
@@ -217,6 +197,38 @@ class Model:
             text = nbest.originals[winner]
             predictions.append(Prediction(*best, reason is not None, reason, text, tuple(others)))
         return predictions
+
+    def with_slots(
+        self, predictions: list[Prediction], lists: NBestLists, scored: ClassScores
+    ) -> list[Prediction]:
+        if self.slots is None:
+            return predictions
+        filled = []
+        for prediction, nbest, (readings, beliefs) in zip(
+            predictions, lists, self.readings(lists, scored), strict=True
+        ):
+            best = best_supported(readings, beliefs)
+            slots = [] if prediction.reason == "no_speech" else readings[best].filled_slots()
+            filled.append(replace(prediction, text=nbest.originals[best], slots=slots))
+        return filled
+
+    @torch.inference_mode()
+    def readings(
+        self, lists: NBestLists, scored: ClassScores
+    ) -> Iterator[tuple[list[Reading], list[float]]]:
+        """Of each list under its best class: each hypothesis's slots, and the belief in it."""
+        ranker, device = self.discriminant.ranker, self.discriminant.device
+        assert self.slots
+        assert ranker
+        labels = scored.scores.argmax(axis=1).tolist()
+        for row, readings in enumerate(self.slots.read([each.texts for each in lists], labels)):
+            features = torch.tensor([each.features for each in readings])
+            inputs = (
+                scored.by_hypothesis[row][: len(readings)],
+                features,
+                torch.tensor(lists[row].kind),
+            )
+            yield readings, ranker(*(each[None].to(device) for each in inputs))[0].exp().tolist()
 
     def _are_strange(
         self, lists: NBestLists, labels: Indices, confidences: NDArray[np.float64]

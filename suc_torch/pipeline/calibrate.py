@@ -13,7 +13,8 @@ from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.metrics import Evaluation
 from suc_torch.evaluation.word_errors import word_error_rates
 from suc_torch.model.calibration import Calibration
-from suc_torch.model.model import ClassScores, Model, Prediction
+from suc_torch.model.model import ClassScores, Model
+from suc_torch.model.prediction import Prediction
 from suc_torch.model.scope import Scope, scope_threshold
 from suc_torch.model.weighing import weigh
 from suc_torch.nbest.batch import Corrections
@@ -65,7 +66,8 @@ def calibrate(model: Model, start: Start) -> tuple[Model, Evaluation]:
         scope=scope and replace(scope, threshold=threshold),
     )
     rates = word_error_rates(dev, [each.nbest or [] for each in recognised], model.normalise)
-    return model, Evaluation(dev, predictions[0], *rates)
+    filled = model.with_slots(predictions[0], parts[0].lists, parts[0].scored)
+    return model, Evaluation(dev, filled, *rates, model.slots.values if model.slots else None)
 
 
 def _parts(model: Model, start: Start, dev_lists: NBestLists) -> Iterator[_Part]:
@@ -73,7 +75,7 @@ def _parts(model: Model, start: Start, dev_lists: NBestLists) -> Iterator[_Part]
     held_out = start.held_out
     for split in held_out.splits:
         places = np.isin(held_out.rows, split.held_out)
-        utterances, examples, corrections = start.rows(places)
+        utterances, examples, corrections, _ = start.rows(places)
         is_dev, trusted = split is held_out.splits[0], start.trusted[places]
         if is_dev or trusted.any():
             lists = dev_lists if is_dev else examples.lists
@@ -96,6 +98,8 @@ def _scored(model: Model, lists: NBestLists, corrections: Corrections) -> list[C
 
 def _at_scale_of(untrained: ClassScores, trained: ClassScores) -> ClassScores:
     """MCE training widens all the margins, which changes no decision but every confidence."""
+    if untrained.scores.shape[1] == 1:
+        return untrained
     before, after = (
         np.median(np.diff(np.sort(each.scores)[:, -2:])) for each in (untrained, trained)
     )

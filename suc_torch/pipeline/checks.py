@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from suc_torch.asr.acoustic import DEFAULT_MODEL, STRONGER_MODEL, AcousticModel
 from suc_torch.data.corpus import Corpus
-from suc_torch.data.labels import check_some_are_known, class_named
+from suc_torch.data.labels import USUAL_OUT_OF_SCOPE_LABEL, check_some_are_known, class_named
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
@@ -16,13 +16,13 @@ log = logging.getLogger(__name__)
 MIN_SHARE_HEARD = 0.15
 # In percent.
 HIGH_WER = 10.0
-# The default, which most corpora do not have.
-USUAL_OUT_OF_SCOPE_LABEL = "out_of_scope"
 
 
 def check_labels(corpus: Corpus, out_of_scope_label: str | None) -> None:
-    if len(corpus.labels) < 2:
-        raise InputError(f"training needs two classes or more, and has only {corpus.labels}")
+    if len(corpus.labels) < 2 and not any(row.slots for row in corpus.train):
+        raise InputError(
+            f"training needs two classes or more, or slots, and has only {corpus.labels}"
+        )
     check_some_are_known(corpus.dev, corpus.labels, "dev")
     check_some_are_known(corpus.test, corpus.labels, "test")
     label = out_of_scope_label

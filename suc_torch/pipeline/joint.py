@@ -13,7 +13,7 @@ from suc_torch.model.model import Model
 from suc_torch.pipeline.start import Start
 from suc_torch.training.adaptation import Adaptation
 from suc_torch.training.callbacks import DevSelection, Regeneration, TimeEstimate
-from suc_torch.training.datamodule import NBestDataModule, Rows
+from suc_torch.training.datamodule import NBestDataModule
 from suc_torch.training.module import JointTraining
 from suc_torch.training.recipe import Recipe
 from suc_torch.training.trainer import fit
@@ -40,7 +40,7 @@ def train_jointly(
     device, is_dev = model.discriminant.device, start.held_out.is_dev
     if is_dev.all():  # Without folds, the start has seen the rows that it goes on to train on.
         rows = start.held_out.splits[0].fitted
-        train = Rows(start.utterances[: len(rows)], start.held_out.examples.take(rows), {})
+        train = start.take(rows)
     else:
         rows, train = start.held_out.rows[~is_dev], start.rows(~is_dev)
     adaptation = None

@@ -19,6 +19,7 @@ from suc_torch.data.overlap import without_sentences_of
 from suc_torch.data.synthesis import HELD_OUT_VOICES, USUAL_SOUND, VOICES, Sound, with_speech
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
+from suc_torch.data.value_lists import ValueLists
 from suc_torch.errors import InputError
 from suc_torch.lm.embedder import SentenceEmbedder
 from suc_torch.lm.ngram import NgramLM
@@ -33,6 +34,8 @@ from suc_torch.pipeline.users_scorers import users_scorers
 from suc_torch.progress import track
 from suc_torch.scorers.encoder import encoder_checkpoint
 from suc_torch.sharing import gathered, shared
+from suc_torch.slots.examples import read_examples
+from suc_torch.slots.values import SlotValues
 
 TRIAL_RECORDINGS = 50
 
@@ -46,9 +49,12 @@ class Inputs(NamedTuple):
     extra_text: list[str]
     sentence_features: SentenceFeatures
     embedder: SentenceEmbedder | None
+    value_lists: ValueLists
 
 
-def prepare(corpus: Corpus, settings: TrainSettings, device: torch.device) -> Inputs:
+def prepare(
+    corpus: Corpus, value_lists: ValueLists, settings: TrainSettings, device: torch.device
+) -> Inputs:
     if settings.speak is None:
         settings = settings.model_copy(
             update={"speak": all(u.source is None for u in corpus.train)}
@@ -71,6 +77,7 @@ def prepare(corpus: Corpus, settings: TrainSettings, device: torch.device) -> In
     if settings.recipe.acoustic_step:
         _check_adaptable(corpus, acoustic_model, settings)
     if any(_needs_listening(utterance, settings.speak) for utterance in corpus.utterances):
+        read_examples(corpus.train + corpus.dev, SlotValues.listed(value_lists, normalise))
         acoustic_model.check()
         transcribed = [row for row in corpus.train if isinstance(row.source, Audio) and row.text]
         trial = _transcribed(sample(transcribed, TRIAL_RECORDINGS), acoustic_model, settings)
@@ -84,21 +91,22 @@ def prepare(corpus: Corpus, settings: TrainSettings, device: torch.device) -> In
             _transcribed(corpus.test, acoustic_model, settings, held_out),
         )
     check_something_was_said(corpus.train, normalise)
-    return Inputs(corpus, acoustic_model, lm, extra_text, features, embedder)
+    return Inputs(corpus, acoustic_model, lm, extra_text, features, embedder, value_lists)
 
 
-def data_digest(corpus: Corpus, settings: TrainSettings) -> str:
+def data_digest(corpus: Corpus, value_lists: ValueLists, settings: TrainSettings) -> str:
     """Changes whenever a row, or a file that the run reads, does."""
     digest = hashlib.sha256()
     for path in (settings.lm.arpa, settings.lm.text):
         digest.update(path.read_bytes() if path and path.is_file() else b"")
     digest.update(Noise.read(settings.recipe.noise).digest())
+    digest.update(repr(value_lists).encode())
     digest.update(repr([len(split) for split in corpus]).encode())
     for row in track(corpus.utterances, "Fingerprinting the data"):
         # The id decides the sound of synthetic speech, and the speaker decides the folds.
         name = row.id if row.source is None else None
         fields = name, row.label, row.text, row.context, row.speaker, row.synthetic, row.nbest
-        digest.update(repr((*fields, row.fingerprint())).encode())
+        digest.update(repr((*fields, row.slots, row.fingerprint())).encode())
     return digest.hexdigest()
 
 

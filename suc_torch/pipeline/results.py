@@ -1,6 +1,7 @@
 """What a finished run leaves in its folder."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,12 @@ from suc_torch.pipeline.folder import RunFolder
 from suc_torch.pipeline.outcome import Outcome
 
 log = logging.getLogger(__name__)
+
+# Training has logged dev's other rates.
+FINAL_SCALARS = {
+    "dev": ("slot_f1", "exact_match"),
+    "test": ("cer", "wer", "oracle_wer", "ece", "slot_f1", "exact_match"),
+}
 
 
 def write_results(outcome: Outcome, folder: RunFolder, board: TensorBoardLogger) -> dict[str, Any]:
@@ -88,8 +95,8 @@ def _show_on_board(
                 board.experiment.add_figure(f"{name}/confusion", figure, iteration, close=False)
             finals[f"chosen/{name}_cer"] = evaluation.scores["cer"]
             settings |= speech_note(evaluation.utterances)
-    scores = splits["test"].scores
-    known = {f"test/{key}": scores[key] for key in ("cer", "wer", "oracle_wer", "ece")}
-    board.log_metrics({key: value for key, value in known.items() if value is not None}, iteration)
+            scores: Mapping[str, Any] = evaluation.scores
+            known = {key: scores[key] for key in FINAL_SCALARS[name] if scores.get(key) is not None}
+            board.log_metrics({f"{name}/{key}": value for key, value in known.items()}, iteration)
     board.log_hyperparams(settings, finals)
     board.finalize("success")

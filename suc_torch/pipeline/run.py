@@ -7,6 +7,7 @@ from typing import Any
 import pytorch_lightning as pl
 
 from suc_torch.data.corpus import Corpus
+from suc_torch.data.value_lists import ValueLists
 from suc_torch.errors import InputError
 from suc_torch.pipeline.calibrate import calibrate
 from suc_torch.pipeline.checks import suggest_stronger_model
@@ -17,6 +18,7 @@ from suc_torch.pipeline.outcome import judge
 from suc_torch.pipeline.prepare import data_digest, prepare
 from suc_torch.pipeline.results import write_results
 from suc_torch.pipeline.settings import TrainSettings
+from suc_torch.pipeline.slot_stages import with_slots, with_slots_of_dev
 from suc_torch.pipeline.start import make_start
 from suc_torch.sharing import gathered, on_first
 from suc_torch.training.processes import start_processes
@@ -24,7 +26,7 @@ from suc_torch.training.trainer import Board, make_trainer
 
 
 def run(
-    read_corpus: Callable[[], Corpus], settings: TrainSettings, folder: RunFolder
+    read_corpus: Callable[[], tuple[Corpus, ValueLists]], settings: TrainSettings, folder: RunFolder
 ) -> dict[str, Any] | None:
     """Returns the contents of `metrics.json`; of several processes, only the first does."""
     seed, board = settings.seed, Board(folder.tensorboard, EVENTS_SUFFIX)
@@ -33,22 +35,22 @@ def run(
     start_processes(trainer := trainer_for(board))
     device = trainer.strategy.root_device
     with folder.claimed():
-        corpus = read_corpus()
-        digest = _checked_digest(corpus, settings, folder)
+        corpus, value_lists = read_corpus()
+        digest = _checked(data_digest(corpus, value_lists, settings), folder)
 
-        inputs = prepare(corpus, settings, device)
-        start = make_start(inputs, settings, device)
+        inputs = prepare(corpus, value_lists, settings, device)
+        start = with_slots(make_start(inputs, settings, device), seed)
         on_first(lambda: folder.begin(digest))
         recipe = choose_step_sizes(start, settings.recipe, seed, lambda: trainer_for(None))
         trained = train_jointly(start, recipe, seed, trainer, folder.checkpoint_to_resume)
         model, dev = calibrate(trained.model, start)
+        model = with_slots_of_dev(model, start, seed)
         suggest_stronger_model(inputs.acoustic_model, inputs.corpus.dev, dev.wer)
         outcome = judge(model, dev, inputs.corpus, start, trained, recipe)
         return write_results(outcome, folder, board) if trainer.is_global_zero else None
 
 
-def _checked_digest(corpus: Corpus, settings: TrainSettings, folder: RunFolder) -> str:
-    digest = data_digest(corpus, settings)
+def _checked(digest: str, folder: RunFolder) -> str:
     if len(set(gathered((digest, folder.checkpoint_to_resume is None)))) > 1:
         raise InputError("every node must see the same data, and to resume, the same output_dir")
     folder.check_data_unchanged(digest)

@@ -24,9 +24,11 @@ from suc_torch.nbest.lists import NBestList, NBestLists, prepare_list
 from suc_torch.nbest.scores import ScoreReader
 from suc_torch.pipeline.decoder_tuning import tune_decoder
 from suc_torch.pipeline.held_out import Fitted, HeldOut, fit_scorers
+from suc_torch.pipeline.language_models import language_models
 from suc_torch.pipeline.prepare import Inputs
 from suc_torch.pipeline.scorer_choice import class_scorers, tune_sharpness
 from suc_torch.pipeline.settings import TrainSettings
+from suc_torch.pipeline.slot_data import SlotData
 from suc_torch.pipeline.weights import (
     Weights,
     acoustic_scale,
@@ -41,8 +43,9 @@ from suc_torch.scorers.measurements import RecogniserScorer, SpellingScorer, Wor
 from suc_torch.scorers.scorer import Scorer
 from suc_torch.scorers.whole_sentence import WholeSentenceScorer
 from suc_torch.sharing import shared
+from suc_torch.slots.targets import SlotTarget
 from suc_torch.training.datamodule import Rows
-from suc_torch.training.folds import decode_held_out, held_out_lms
+from suc_torch.training.folds import decode_held_out
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +61,7 @@ class Start(NamedTuple):
         lms: For each training row, an LM that has not seen its transcript.
         trusted: Which of `held_out.rows` may calibrate the model.
         learnt_from: The rows that the scorers were fitted to.
+        slot_targets: For each of `utterances`, once the model has slots.
     """
 
     model: Model
@@ -67,14 +71,19 @@ class Start(NamedTuple):
     fitted: Fitted
     trusted: NDArray[np.bool_]
     learnt_from: Examples
+    slot_data: SlotData | None
+    slot_targets: list[SlotTarget | None] | None = None
 
     def rows(self, places: NDArray[np.bool_]) -> Rows:
         """Some of `held_out.rows`."""
-        rows = self.held_out.rows[places]
         corrections = {name: each[places] for name, each in self.fitted.corrections.items()}
-        return Rows(
-            [self.utterances[row] for row in rows], self.held_out.examples.take(rows), corrections
-        )
+        return self.take(self.held_out.rows[places])._replace(corrections=corrections)
+
+    def take(self, rows: Indices) -> Rows:
+        """Some of `utterances`, as the model itself scores them."""
+        targets = self.slot_targets and [self.slot_targets[row] for row in rows]
+        utterances = [self.utterances[row] for row in rows]
+        return Rows(utterances, self.held_out.examples.take(rows), {}, targets)
 
 
 def make_start(inputs: Inputs, settings: TrainSettings, device: torch.device) -> Start:
@@ -82,7 +91,8 @@ def make_start(inputs: Inputs, settings: TrainSettings, device: torch.device) ->
     log.info("Fitting the initial models to %d utterances", len(corpus.train))
     normalise = _normaliser(corpus, settings.language)
     folds = speaker_folds(corpus.train, recipe.folds, settings.seed)
-    lm, lms = _language_models(inputs, folds, normalise, settings.lm.order)
+    slot_data = SlotData.of(corpus.train + corpus.dev, inputs.value_lists, normalise)
+    lm, lms = language_models(inputs, slot_data, folds, normalise, settings.lm.order)
     decoder = tune_decoder(settings.decoder, inputs.acoustic_model, lm, corpus.dev, normalise)
     recogniser = Recogniser(inputs.acoustic_model, lm, decoder)
     spoken = (each.nbest for each in corpus.train + corpus.dev if each.source is not None)
@@ -133,7 +143,10 @@ def make_start(inputs: Inputs, settings: TrainSettings, device: torch.device) ->
     learnt_from = (
         train.joined(dev.take(np.flatnonzero(dev.labels != UNSEEN))) if with_dev else train
     )
-    return Start(model.to(device), utterances, lms, held_out, fitted, trusted, learnt_from)
+    slot_data = slot_data and slot_data.with_hypotheses(held_out.examples.lists)
+    return Start(
+        model.to(device), utterances, lms, held_out, fitted, trusted, learnt_from, slot_data
+    )
 
 
 def _discriminant(
@@ -165,23 +178,6 @@ def _normaliser(corpus: Corpus, language: str) -> Normaliser:
     alphabets = {each.emissions.alphabet for each in corpus.train if each.emissions}
     letters = {letter for alphabet in alphabets for letter in alphabet.letters}
     return Normaliser(language, "".join(sorted(letters)) or None)
-
-
-def _language_models(
-    inputs: Inputs, folds: list[Indices], normalise: Normaliser, order: int
-) -> tuple[NgramLM, list[NgramLM]]:
-    """That of the whole training set, and the one to decode each of its rows with."""
-    train = inputs.corpus.train
-    # Without a transcript, the recogniser's best guess has to do.
-    sentences = [normalise(row.first_guess if row.text is None else row.text) for row in train]
-    extra = list(map(normalise, inputs.extra_text))
-    lm = inputs.lm or NgramLM.estimate(sentences + extra, order)
-    lms = [lm] * len(train)
-    if len(folds) > 1 and not inputs.lm and any(each.source is not None for each in train):
-        for rows, of_others in held_out_lms(sentences, extra, folds, order):
-            for row in rows:
-                lms[row] = of_others
-    return lm, lms
 
 
 def _examples(

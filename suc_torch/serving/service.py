@@ -13,7 +13,8 @@ import numpy as np
 from suc_torch.data.codecs import TooLongError
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
-from suc_torch.model.model import Model, Prediction
+from suc_torch.model.model import Model
+from suc_torch.model.prediction import Prediction
 from suc_torch.model.rescorer import Rescored, Rescorer
 from suc_torch.serving.bodies import Body
 from suc_torch.serving.lanes import Lane

@@ -76,7 +76,7 @@ class TimeEstimate(pl.Callback):
 
 
 class DevSelection(pl.Callback):
-    """Keeps the parameters of the iteration with the fewest errors on dev.
+    """Keeps the parameters of the iteration with the fewest errors on dev, of classes or slots.
 
     Iteration 0 is the start, which Lightning's sanity check measures. Of equals, the one with the
     lowest log-loss stays; with no dev set, the last.
@@ -93,7 +93,9 @@ class DevSelection(pl.Callback):
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         assert isinstance(module, JointTraining)
         data, dev_rows = self.data, len(self.data.dev_rows.utterances)
-        errors = module.take_sum("dev/errors"), module.take_sum("dev/log_loss")
+        class_errors = module.take_sum("dev/errors")
+        errors = class_errors + module.take_sum("dev/slot_errors"), module.take_sum("dev/log_loss")
+        dev_loss = module.take_sum("dev/loss")
         row: dict[str, Any] = {"iteration": 0, "outer": 0, "inner": 0, "loss": None}
         if not trainer.sanity_checking:
             outer, inner = divmod(trainer.current_epoch, data.recipe.inner_iterations)
@@ -113,7 +115,8 @@ class DevSelection(pl.Callback):
                 "loss": loss,
             }
         row["dev"] = {
-            "cer": percent(errors[0], dev_rows),
+            "cer": percent(class_errors, dev_rows),
+            "loss": dev_loss / dev_rows if dev_rows else None,
             "wer": data.dev_wer,
             "oracle_wer": data.dev_oracle_wer,
         }

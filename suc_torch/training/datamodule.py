@@ -1,7 +1,7 @@
 """The training and dev lists, as padded batches."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -16,12 +16,14 @@ from suc_torch.data.emissions import Emissions
 from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.word_errors import word_error_rates
 from suc_torch.lm.ngram import NgramLM
+from suc_torch.model.discriminant import Discriminant
 from suc_torch.model.model import Model
-from suc_torch.nbest.batch import NOISE_WIDTH, Batch, Corrections
-from suc_torch.nbest.lists import NBestList
+from suc_torch.nbest.batch import NOISE_WIDTH, Batch, Corrections, EncodedLists
+from suc_torch.nbest.lists import NBestList, NBestLists
 from suc_torch.progress import track
 from suc_torch.scorers.examples import Examples, class_weights
 from suc_torch.sharing import own_part, own_share, shared
+from suc_torch.slots.targets import SLOT_COLUMNS, SlotTarget, slot_columns
 from suc_torch.training.adaptation import Adaptation, Recording
 from suc_torch.training.folds import decode_held_out
 from suc_torch.training.recipe import Recipe
@@ -35,6 +37,19 @@ class Rows(NamedTuple):
     utterances: list[Utterance]
     examples: Examples
     corrections: Corrections
+    slot_targets: list[SlotTarget | None] | None = None
+
+    def encoded(
+        self, discriminant: Discriminant, lists: Sequence[NBestList], share: slice
+    ) -> EncodedLists:
+        """`lists` are those of a share of the rows."""
+        lists = NBestLists.of(lists)
+        corrections = {name: each[share] for name, each in self.corrections.items()}
+        encoded = discriminant.encode(lists, corrections)
+        if self.slot_targets is None:
+            return encoded
+        slots = {SLOT_COLUMNS: slot_columns(lists, self.slot_targets[share])}
+        return replace(encoded, columns={**encoded.columns, **slots})
 
     @property
     def can_change(self) -> bool:
@@ -60,8 +75,7 @@ class Share:
     def __init__(
         self, model: Model, rows: Rows, own_lists: Sequence[NBestList], balance: float = 0
     ) -> None:
-        corrections = {name: own_part(each) for name, each in rows.corrections.items()}
-        self.lists = model.discriminant.encode(own_lists, corrections)
+        self.lists = rows.encoded(model.discriminant, own_lists, own_share())
         self.rows, self.own_lists = rows, own_lists
         labels = rows.examples.labels
         weights = class_weights(labels, balance) if balance else np.ones(len(labels))
@@ -74,9 +88,12 @@ class Share:
         """With those of `rows` that this process has."""
         places, owners = np.divmod(rows, own_share().step)
         is_own = owners == own_share().start
-        own = places[is_own]
-        batch = self.lists.batch(own, None if noise is None else noise[is_own])
-        return Step(batch, self.labels[own], self.weights[own], parts)
+        noise = None if noise is None else noise[is_own]
+        return self.own_step(places[is_own], noise)._replace(parts=parts)
+
+    def own_step(self, places: Indices, noise: Tensor | None = None) -> Step:
+        """`places` count among this process's rows."""
+        return Step(self.lists.batch(places, noise), self.labels[places], self.weights[places], ())
 
     def recordings(
         self, rows: Indices, adaptation: Adaptation, seeds: Sequence[int]

@@ -15,7 +15,7 @@ from torch import Tensor
 from suc_torch.asr.recogniser import Recogniser
 from suc_torch.data.utterance import Utterance
 from suc_torch.lm.ngram import NgramLM
-from suc_torch.lm.trie import Indices
+from suc_torch.lm.trie import ABSENT, Indices
 from suc_torch.nbest.lists import NBestList, NBestLists
 
 
@@ -63,7 +63,8 @@ def decode_held_out(
 @torch.no_grad()
 def _changed(start: NgramLM, whole: NgramLM, change: Tensor) -> NgramLM:
     lm = start.copy()
-    log_probs, backoffs = change.cpu()[:, start.trie.nodes_in(whole.trie)]
+    nodes = torch.from_numpy(start.trie.nodes_in(whole.trie))
+    log_probs, backoffs = change.cpu()[:, nodes] * (nodes != ABSENT)
     lm.log_probs.add_(log_probs)
     lm.backoffs.add_(backoffs)
     lm.clamp_()

@@ -42,18 +42,23 @@ class JointTraining(pl.LightningModule):
         if self.adaptation:
             loss = self._adapted_loss(step, self.adaptation)
         else:
-            loss = (step.weights * self.loss(self.discriminant(step.batch), step.labels)).sum()
+            loss = (step.weights * self.loss(self._discriminants(step), step.labels)).sum()
         self._add("train/loss", loss)
         # Step sizes apply to the summed gradient, so Lightning's averaging is undone.
         return loss * self.trainer.world_size * self.trainer.accumulate_grad_batches
 
     def validation_step(self, step: Step) -> None:
-        scores = class_scores(self.discriminant(step.batch), self.recipe.decision_rule).float()
-        self._add("dev/errors", (scores.argmax(dim=1) != step.labels).sum())
-        log_loss = torch.nn.functional.cross_entropy(
-            scores, step.labels, ignore_index=UNSEEN, reduction="sum"
-        )
-        self._add("dev/log_loss", log_loss)
+        rule, discriminants = self.recipe.decision_rule, self.discriminant(step.batch)
+        is_wrong = class_scores(discriminants, rule).argmax(dim=1) != step.labels
+        self._add("dev/errors", is_wrong.sum())
+
+        labels, is_seen = step.labels.clamp(min=0), step.labels != UNSEEN
+        discriminants = self.discriminant.with_slot_errors(discriminants, step.batch, labels)
+        scores = class_scores(discriminants, rule).float()
+        self._add("dev/slot_errors", (~is_wrong & (scores.argmax(dim=1) != labels)).sum())
+        log_losses = torch.nn.functional.cross_entropy(scores, labels, reduction="none")
+        self._add("dev/log_loss", (log_losses * is_seen).sum())
+        self._add("dev/loss", (self.loss(discriminants, labels) * is_seen).sum())
 
     def take_sum(self, name: str) -> float:
         """Over all processes, since it was last taken."""
@@ -90,11 +95,12 @@ class JointTraining(pl.LightningModule):
     def on_train_epoch_start(self) -> None:
         if isinstance(self.loss, Loss):
             data: NBestDataModule = self.trainer.datamodule  # type: ignore[attr-defined]
-            lists, labels, device = data.train.lists, data.train.labels, self.device
-            batches = (
-                (self.discriminant(lists.batch(rows).to(device)), moved(labels[rows], device))
-                for rows in lists.groups_of_like_size()
+            groups = data.train.lists.groups_of_like_size()
+            steps = (
+                self.transfer_batch_to_device(data.train.own_step(g), self.device, 0)
+                for g in groups
             )
+            batches = ((self._discriminants(step), step.labels) for step in steps)
             self.loss.prepare(self.classes, batches)
 
     def transfer_batch_to_device(self, step: Step, device: torch.device, _: int) -> Step:
@@ -117,8 +123,13 @@ class JointTraining(pl.LightningModule):
     def on_train_batch_end(self, *_: Any) -> None:
         self.discriminant.language_model.lm.clamp_()
 
+    def _discriminants(self, step: Step) -> Tensor:
+        discriminants = self.discriminant(step.batch)
+        return self.discriminant.with_slot_errors(discriminants, step.batch, step.labels)
+
     def _adapted_loss(self, step: Step, adaptation: Adaptation) -> Tensor:
         discriminants, ctc = adaptation(self.discriminant, step.batch, step.labels, step.recordings)
+        discriminants = self.discriminant.with_slot_errors(discriminants, step.batch, step.labels)
         losses = self.loss(discriminants, step.labels) + self.recipe.ctc_weight * ctc
         # DDP waits for every gradient, even from a process that has no recording in this step.
         nothing = 0 * torch.stack([each.sum() for each in adaptation.adapters]).sum()

@@ -1,0 +1,1 @@
+"""The exports of Dialogflow ES, Amazon Lex and Rasa."""

@@ -1,0 +1,1 @@
+"""The details of a request: their values, and the tagger that finds them."""
