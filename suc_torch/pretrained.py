@@ -16,6 +16,7 @@ from suc_torch.errors import InputError, first_line
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SUFFIXES = (".json", ".safetensors", ".bin")
+COPIED_SUFFIXES = (*CHECKPOINT_SUFFIXES, ".txt", ".model", ".md")
 # A checkpoint may lack these weights, which we never use.
 UNUSED_WEIGHTS = ("masked_spec_embed", "pooler.")
 
@@ -62,12 +63,16 @@ class Checkpoint:
         setting: The key that names it, for error messages.
         name: A Hugging Face name, or a folder.
         revision: What its `revision` must be; by default, the cached one, or else the newest.
+
+    Attributes:
+        copy: A folder that holds its files at that revision, to be read in place of `name`.
     """
 
     def __init__(self, setting: str, name: str, revision: str | None = None) -> None:
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
         self.what = f"{setting}={self.name}"
         self.pinned_revision = revision
+        self.copy: Path | None = None
         self.device = torch.device("cpu")
         self._network: Any = None
 
@@ -78,7 +83,7 @@ class Checkpoint:
     @cached_property
     def revision(self) -> str:
         """The commit on the hub, or a digest of the folder's contents. Asking for it pins it."""
-        if not Path(self.name).is_dir():
+        if self.copy or not Path(self.name).is_dir():
             self.pinned_revision = self.pinned_revision or self._main_commit()
             return self.pinned_revision
         digest = hashlib.sha256()
@@ -90,6 +95,18 @@ class Checkpoint:
             raise InputError(f"{self.what} has changed since training")
         self.pinned_revision = digest.hexdigest()
         return self.pinned_revision
+
+    @property
+    def source(self) -> str:
+        """What transformers is to load."""
+        return str(self.copy or self.name)
+
+    def files(self) -> list[Path]:
+        """Those at hand that loading may read. Of a hub's, that is the ones it has read."""
+        folder = self.fetch(partial(self._file, "config.json")).parent
+        found = [path for path in sorted(folder.iterdir()) if path.suffix in COPIED_SUFFIXES]
+        has_safetensors = any(path.match("model*.safetensors") for path in found)
+        return [path for path in found if not (has_safetensors and path.match("pytorch_model*"))]
 
     def to(self, device: str | torch.device) -> None:
         if torch.device(device) != self.device:
@@ -123,8 +140,8 @@ class Checkpoint:
         """The contents of one of its JSON files, or None if it has no such file."""
         from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache
 
-        if Path(self.name).is_dir():
-            path = Path(self.name, name)
+        if Path(self.source).is_dir():
+            path = Path(self.source, name)
             return json.loads(path.read_bytes()) if path.is_file() else None
 
         def is_known_to_lack_it() -> bool:
@@ -147,7 +164,7 @@ class Checkpoint:
         ):  # With peft installed, it would ask the hub for adapters.
             options["adapter_kwargs"] = {"local_files_only": options["local_files_only"]}
         part = getattr(transformers, loader).from_pretrained(
-            self.name, trust_remote_code=False, **options
+            self.source, trust_remote_code=False, **options
         )
         # Without its files, a tokenizer loads with an empty vocabulary.
         names = getattr(part, "vocab_files_names", {}).values()
@@ -163,7 +180,7 @@ class Checkpoint:
     def _file(self, name: str, **options: Any) -> Path:
         from transformers.utils import cached_file
 
-        if (path := cached_file(self.name, name, **options)) is None:
+        if (path := cached_file(self.source, name, **options)) is None:
             raise OSError(f"it has no {name}")
         return Path(path)
 

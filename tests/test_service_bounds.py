@@ -193,7 +193,7 @@ def test_the_lanes_cannot_take_every_connection():
 def test_stalled_uploads_give_way_to_new_ones(site, monkeypatch):
     monkeypatch.setattr(connections, "MAX_ARRIVING_BYTES", 2**21)
     monkeypatch.setattr(connections, "PATIENCE_SECONDS", 1000)
-    small = site.send(post(b'{"text": "a"', missing=1))
+    small = site.send(post(b'{"text": "a"', "small", missing=1))
     stalled = site.send(post(bytes(2**21 - 1000), missing=1))
     held = site.server.server_state.connections
     eventually(lambda: sum(getattr(each, "_held_bytes", 0) for each in list(held)) > 2**21 - 1000)

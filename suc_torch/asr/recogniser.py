@@ -40,6 +40,7 @@ class Recogniser:
         self.acoustic_model = acoustic_model
         self.lm = lm
         self.settings = settings
+        self.is_ready = False  # Whether it has loaded all that a recording needs.
         self._decoders: dict[Alphabet, Decoder] = {}
 
     def __call__(self, utterances: Sequence[Utterance]) -> list[Utterance]:
@@ -89,4 +90,10 @@ class Recogniser:
             else:
                 emissions, nbest = next(results)
                 has_speech = emissions.has_letters() if each.has_speech is None else each.has_speech
-                yield replace(each, nbest=nbest, emissions=None, has_speech=has_speech)
+                yield replace(
+                    each,
+                    nbest=nbest,
+                    emissions=None,
+                    has_speech=has_speech,
+                    greedy_text=emissions.greedy_text(),
+                )

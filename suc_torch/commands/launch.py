@@ -40,6 +40,7 @@ TEXT_KEYS = (
     "labels",
     "lm.arpa",
     "lm.text",
+    "log",
     "model_dir",
     "out_of_scope_label",
     "output_dir",

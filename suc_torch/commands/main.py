@@ -10,8 +10,10 @@ COMMANDS = {
     "predict": "classify recordings, N-best lists or text",
     "decode": "print N-best lists, as a manifest",
     "rescore": "tune a whole-sentence LM on N-best lists, for the fewest word errors",
-    "convert": "make a manifest from Kaldi, ESPnet or a speech service's output",
-    "serve": "answer requests over HTTP",
+    "convert": "make a manifest from Kaldi, ESPnet, a speech service's output or an agent",
+    "compare": "set runs side by side on one test set",
+    "export": "copy a model with every weight, to run with no network",
+    "serve": "answer requests over HTTP, and live calls over a WebSocket",
 }
 USAGE = """\
 usage: suc COMMAND [key=value ...]

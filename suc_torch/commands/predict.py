@@ -1,39 +1,30 @@
 """`suc predict`."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 from omegaconf import DictConfig
 
 from suc_torch.commands.options import parse
 from suc_torch.commands.rows import RowOptions, answer_rows
+from suc_torch.data.requests import parse_labels
 from suc_torch.data.utterance import Utterance
-from suc_torch.model.explanation import explain
-from suc_torch.model.model import Model
-from suc_torch.model.rescorer import Rescorer
+from suc_torch.model.explanation import Answer, answers
 
 
 class _Options(RowOptions):
     explain: bool
+    labels: list[str] | str | None
 
 
 def run(config: DictConfig) -> None:
     options = parse(_Options, config)
-    model = options.load_model()
-    if options.explain:
-        answer_rows(options, model, partial(_explain, options.only_classifier(model, "explain")))
-    else:
-        answer_rows(options, model, partial(_predict, model))
+    model, labels = options.load_model(), parse_labels(options.labels)
+    if options.explain or labels:
+        options.only_classifier(model, "labels" if labels else "explain").are_open(labels or ())
 
+    def answer(rows: Sequence[Utterance]) -> list[Answer]:
+        rows = [replace(row, open_labels=labels) for row in rows] if labels else rows
+        return answers(model, rows, [options.explain] * len(rows))
 
-def _predict(model: Model | Rescorer, utterances: Sequence[Utterance]) -> list[dict[str, Any]]:
-    return [prediction.as_dict() for prediction in model.predict_all(utterances)]
-
-
-def _explain(model: Model, utterances: Sequence[Utterance]) -> list[dict[str, Any]]:
-    recognised = model.recogniser(utterances)
-    return [
-        row | {"explanation": explain(model, each)}
-        for row, each in zip(_predict(model, recognised), recognised, strict=True)
-    ]
+    answer_rows(options, model, answer)

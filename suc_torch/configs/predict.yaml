@@ -4,6 +4,8 @@ defaults:
 
 # Add the rival classes with their hypotheses, and the n-grams that decided.
 explain: false
+# The only classes that are open, e.g. labels=billing,repairs
+labels: null
 
 hydra:
   help:

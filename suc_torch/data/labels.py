@@ -32,9 +32,8 @@ def with_one_spelling(corpus: Corpus) -> Corpus:
 
 def respelt(rows: Sequence[Utterance], classes: Sequence[str]) -> list[Utterance]:
     """Give each label the spelling that it has among `classes`."""
-    spellings = {_bare(name): name for name in classes}
     others = sorted({row.label for row in rows if row.label}.difference(classes))
-    changes = {label: spellings[_bare(label)] for label in others if _bare(label) in spellings}
+    changes = spellings_among(others, classes)
     if changes:
         shown = [f"{old!r} as {new!r}" for old, new in changes.items()][:SPELLINGS_SHOWN]
         more = ", and so on" * (len(changes) > SPELLINGS_SHOWN)
@@ -42,9 +41,14 @@ def respelt(rows: Sequence[Utterance], classes: Sequence[str]) -> list[Utterance
     return [replace(row, label=changes[row.label]) if row.label in changes else row for row in rows]
 
 
+def spellings_among(labels: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
+    """For each label, the class that is spelt alike, if any is."""
+    spellings = {_bare(name): name for name in classes}
+    return {label: spellings[_bare(label)] for label in labels if _bare(label) in spellings}
+
+
 def class_named(label: str, classes: Iterable[str]) -> str | None:
-    """The one that is spelt alike, if any is."""
-    return next((name for name in classes if _bare(name) == _bare(label)), None)
+    return spellings_among([label], classes).get(label)
 
 
 def in_words(label: str) -> str:

@@ -67,3 +67,15 @@ def _check_is_pcm(samples: NDArray[np.float32]) -> None:
         raise InputError(
             f"these values are not PCM of their type, but may be µ-law; {HOW_TO_DECODE}"
         )
+
+
+def piece_in_unit_range(values: Any) -> NDArray[np.float32]:
+    """A piece of a stream is too short to tell its scale by, so its type must."""
+    samples = np.atleast_1d(as_array(values).squeeze())
+    if samples.ndim > 1:
+        raise InputError("a stream takes one channel: the caller's")
+    if samples.dtype == np.int16:
+        return samples / np.float32(2**15)
+    if samples.dtype.kind != "f" or not np.abs(samples).max(initial=0) <= MAX_FLOAT_PEAK:
+        raise InputError("a stream takes floats from -1 to 1, or an array of int16")
+    return samples.astype(np.float32, copy=False)

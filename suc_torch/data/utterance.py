@@ -71,6 +71,8 @@ class Utterance:
         origin: The file and row, for error messages.
         digest: Its `fingerprint`, if that has been taken.
         slots: None if the row does not say which it has.
+        greedy_text: What its emissions spelt without an LM, once they have been decoded.
+        open_labels: The only classes that it may be given; None for all.
     """
 
     id: str
@@ -88,6 +90,8 @@ class Utterance:
     digest: str = ""
     heard_with: str | None = None
     slots: tuple[Slot, ...] | None = None
+    greedy_text: str | None = None
+    open_labels: tuple[str, ...] | None = None
 
     @property
     def source(self) -> NBest | Emissions | Audio | None:

@@ -1,5 +1,6 @@
 """Why an utterance got its class."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,33 @@ import torch
 from torch import Tensor
 
 from suc_torch.data.utterance import Utterance
+from suc_torch.errors import InputError
 from suc_torch.model.decision import pair_positions
 from suc_torch.model.model import ClassScores, Model
+from suc_torch.model.rescorer import Rescorer
 from suc_torch.nbest.batch import Batch
 from suc_torch.nbest.lists import NBestLists
 
 FEATURES_SHOWN = 8
+
+# A prediction as JSON, with any `explanation`.
+Answer = dict[str, Any]
+
+
+def answers(
+    model: Model | Rescorer, utterances: Sequence[Utterance], explained: Sequence[bool]
+) -> list[Answer]:
+    if not any(explained):
+        return [prediction.as_dict() for prediction in model.predict_all(utterances)]
+    if isinstance(model, Rescorer):
+        raise InputError("this is a rescoring model; explain needs a classifier")
+    recognised = model.recogniser(utterances)
+    return [
+        prediction.as_dict() | ({"explanation": explain(model, each)} if is_wanted else {})
+        for prediction, each, is_wanted in zip(
+            model.predict_all(recognised), recognised, explained, strict=True
+        )
+    ]
 
 
 @torch.no_grad()
@@ -21,6 +43,7 @@ def explain(model: Model, recognised: Utterance) -> dict[str, Any]:
 
     Returns:
         `pairs`: the paper's Table I, with the winner in the place of the true class.
+        `nbest`: the hypotheses that were classified, with their scores less the best one's.
         `margins`: how far each scorer puts the winner ahead, in nats. They add up to its lead.
         `ngrams`: the features that add most to that lead, in the model's linear classifier.
         `readings`: in a model with slots, those of each hypothesis, and the belief in it.
@@ -28,7 +51,7 @@ def explain(model: Model, recognised: Utterance) -> dict[str, Any]:
     (nbest,) = lists = model.prepare_lists([recognised])
     scored, discriminant = model.class_scores(lists), model.discriminant
     winner, *others = np.argsort(-scored.scores[0], kind="stable")[:2].tolist()
-    rival = others[0] if others else winner
+    rival = others[0] if others and scored.scores[0, others[0]] > -np.inf else winner
     batch = discriminant.encode(lists).batch(np.arange(1)).to(discriminant.device)
     table = discriminant(batch)
     positions = pair_positions(table.cpu(), torch.tensor([winner]))[0][0].tolist()
@@ -50,6 +73,9 @@ def explain(model: Model, recognised: Utterance) -> dict[str, Any]:
         "pairs": [
             {"label": model.labels[c], "text": nbest.originals[w], "D": table[0, w, c].item()}
             for w, c in (divmod(position, len(model.labels)) for position in positions)
+        ],
+        "nbest": [
+            {"text": t, "score": s} for t, s in zip(nbest.originals, nbest.totals, strict=True)
         ],
         "runner_up": None if rival == winner else model.labels[rival],
         "margins": {name: scale * margin for name, margin in margins.items() if margin},

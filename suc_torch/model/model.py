@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
+from threading import Lock
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,16 +13,20 @@ from numpy.typing import NDArray
 
 from suc_torch.asr.adapters import Adapters
 from suc_torch.asr.recogniser import Recogniser
+from suc_torch.asr.turns import PAUSE, TurnFinder
 from suc_torch.data.bags import Indices
-from suc_torch.data.requests import make_request
+from suc_torch.data.labels import spellings_among
+from suc_torch.data.requests import make_request, parse_labels
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Hypothesis, Utterance
+from suc_torch.errors import InputError
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.model.calibration import Calibration
 from suc_torch.model.decision import DecisionRule, class_scores
 from suc_torch.model.discriminant import Discriminant
 from suc_torch.model.prediction import Alternative, Prediction, Reason
-from suc_torch.model.scope import Scope
+from suc_torch.model.scope import Scope, made_up_by_the_lm
+from suc_torch.model.stream import Stream
 from suc_torch.nbest.batch import Corrections
 from suc_torch.nbest.lists import NBestList, NBestLists, prepare_list
 from suc_torch.nbest.scores import ScoreReader
@@ -32,6 +37,8 @@ from suc_torch.slots.filler import Reading, SlotFiller, best_supported
 
 ALTERNATIVES = 4
 LISTS_AT_ONCE = 2048
+
+_LOADING = Lock()
 
 
 class ClassScores(NamedTuple):
@@ -89,12 +96,19 @@ class Model:
 
     def to(self, device: str | torch.device) -> Self:
         self.discriminant.to(device)
-        self.recogniser.acoustic_model.to(device)
+        for checkpoint in self.checkpoints():
+            checkpoint.to(device)
+        return self
+
+    def checkpoints(self) -> Iterator[Checkpoint]:
+        """The pretrained networks that it uses, and does not hold."""
+        yield self.recogniser.acoustic_model
         for scorer in self.discriminant.by_name.values():
             for argument in scorer.arguments.values():
-                if isinstance(argument, Checkpoint | SentenceFeatures):
-                    argument.to(device)
-        return self
+                if isinstance(argument, Checkpoint):
+                    yield argument
+                elif isinstance(argument, SentenceFeatures):
+                    yield from argument.checkpoints.values()
 
     def with_discriminant(self, discriminant: Discriminant) -> Self:
         """The recogniser then decodes with that one's LM."""
@@ -121,6 +135,7 @@ class Model:
         nbest: Sequence[str | Mapping[str, Any] | Hypothesis] | None = None,
         text: str | None = None,
         context: str | None = None,
+        labels: Sequence[str] | None = None,
     ) -> Prediction:
         """Classify one utterance, given as exactly one of `audio`, `nbest` and `text`.
 
@@ -129,13 +144,34 @@ class Model:
             channel: The caller's channel, from 0, where the channels hold different speakers.
             nbest: Hypotheses, best first, as in a manifest.
             context: Text known before the caller speaks.
+            labels: The only classes that are open; by default, all are.
 
         Raises:
             InputError: The input cannot be used; the message says why.
         """
-        return self.predict_all([make_request(audio, sample_rate, channel, nbest, text, context)])[
-            0
-        ]
+        request = make_request(audio, sample_rate, channel, nbest, text, context, labels)
+        return self.predict_all([request])[0]
+
+    def stream(
+        self,
+        sample_rate: int,
+        *,
+        pause: float = PAUSE,
+        context: str | None = None,
+        labels: Sequence[str] | None = None,
+    ) -> Stream:
+        """Classify each turn of a live call. A turn ends after `pause` seconds without a voice."""
+        turns = TurnFinder(sample_rate, pause)
+        self.are_open(parse_labels(labels) or ())
+        self.prepare_to_listen()
+        return Stream(lambda request: self.predict_all([request])[0], turns, context, labels)
+
+    def prepare_to_listen(self) -> None:
+        """Load and compile what a recording needs. Threads can share that, but not its loading."""
+        with _LOADING:
+            if not self.recogniser.is_ready:
+                self.predict(np.random.default_rng(0).normal(0, 0.1, 8000), sample_rate=8000)
+                self.recogniser.is_ready = True
 
     def predict_all(self, utterances: Sequence[Utterance]) -> list[Prediction]:
         """Classify many utterances, which is faster than one at a time."""
@@ -166,14 +202,27 @@ class Model:
             discriminants = self.discriminant(encoded.batch(group).to(self.discriminant.device))
             scores[group] = class_scores(discriminants, self.decision_rule).numpy(force=True)
             winners[group] = discriminants.max(dim=1).indices.numpy(force=True)
+            for row in group.tolist():
+                if (labels := lists[row].open_labels) is not None:
+                    scores[row, ~self.are_open(labels)] = -np.inf
             if self.slots:
                 best = discriminants[range(len(group)), :, scores[group].argmax(axis=1)]
                 by_hypothesis.update(zip(group.tolist(), best.cpu(), strict=True))
         return ClassScores(scores, winners, encoded.has_sound, by_hypothesis)
 
+    def are_open(self, labels: Sequence[str]) -> NDArray[np.bool_]:
+        """Of each class. That of the requests which fit no other always is."""
+        named, classes = {self.out_of_scope_label, *labels}, set(self.labels)
+        if others := [label for label in labels if label not in classes]:
+            spellings = spellings_among(others, self.labels)
+            if unknown := [label for label in others if label not in spellings]:
+                raise InputError(f"labels: the model has no class {unknown[0]!r:.80}")
+            named.update(spellings.values())
+        return np.array([each in named for each in self.labels])
+
     def decide(self, lists: NBestLists, scored: ClassScores) -> list[Prediction]:
         probabilities = self.calibration.probabilities(scored.scores, scored.has_sound)
-        rankings = np.argsort(-probabilities, axis=1, kind="stable")[:, : 1 + ALTERNATIVES]
+        rankings = np.argsort(-scored.scores, axis=1, kind="stable")[:, : 1 + ALTERNATIVES]
         rows = np.arange(len(lists))
         confidences = probabilities[rows[:, None], rankings]
         winners = scored.winners[rows, rankings[:, 0]]
@@ -184,6 +233,8 @@ class Model:
             lists, *(column.tolist() for column in columns), strict=True
         ):
             best, *others = map(Alternative, map(self.labels.__getitem__, ranking), row)
+            if nbest.open_labels is not None:
+                others = others[: self.are_open(nbest.open_labels).sum() - 1]
             reason: Reason | None = None
             # The LM can make words of silence, or turn down words that the sound's scorer knows.
             if nbest.has_speech is False or not (
@@ -237,6 +288,8 @@ class Model:
         if not (self.scope and self.embedding and lists):
             return np.zeros(len(lists), bool)
         familiarity = self.scope.familiarity(self.embedding.vectors(lists), labels, confidences)
+        if "decoder" not in self.score_reader.tuned:  # No decoded speech has set the threshold.
+            familiarity -= [made_up_by_the_lm(each) for each in lists]
         is_strange = familiarity < self.scope.threshold
         if (sound := self.discriminant.sound) and is_strange.any():
             # Its words may be nonsense, as in a language that the recogniser lacks.

@@ -1,7 +1,7 @@
 """The whole-sentence exponential LM, as programs use it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -21,6 +21,7 @@ from suc_torch.lm.trie import Indices
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.nbest.ragged import Ragged
 from suc_torch.nbest.scores import ScoreReader, relative_scores
+from suc_torch.pretrained import Checkpoint
 
 RECOGNISER_TERMS: Sequence[str] = ("score", "am_score", "lm_score", "words")
 RECOGNISER, NGRAM = "recogniser", "ngram"
@@ -115,6 +116,9 @@ class Rescorer(nn.Module):
         """Only the pretrained networks gain from a GPU."""
         self.features.to(device)
         return self
+
+    def checkpoints(self) -> Iterator[Checkpoint]:
+        return iter(self.features.checkpoints.values())
 
     def forward(self, values: Tensor) -> Tensor:
         """(..., names) gives (...): the log of the unnormalised probability."""

@@ -5,9 +5,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from rapidfuzz.distance import Indel
 
 from suc_torch.data.bags import Indices
 from suc_torch.lm.embedder import Vectors
+from suc_torch.nbest.lists import NBestList
 from suc_torch.scorers.embedding import class_centres
 
 MAX_EXAMPLES_OF_A_CLASS = 512
@@ -18,6 +20,8 @@ LOST_SHARE = 0.025
 MAX_THRESHOLD = 1.35
 # With too few rows to find that share, the threshold keeps its distance from the lowest.
 CAUTION = 0.75
+# What a hypothesis loses in familiarity if it shares no letter with what was heard.
+DISAGREEMENT_WEIGHT = 1.75
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,14 @@ class Scope:
             )
             cosines[rows] += (vectors[rows] @ examples.T).max(axis=1, initial=0)
         return cosines + CONFIDENCE_WEIGHT * confidences
+
+
+def made_up_by_the_lm(nbest: NBestList) -> float:
+    """A narrow LM makes a familiar request of any speech. This is what to take off for that."""
+    if nbest.greedy_text is None:
+        return 0.0
+    heard, chosen = (text.replace(" ", "") for text in (nbest.greedy_text, nbest.texts[0]))
+    return DISAGREEMENT_WEIGHT * Indel.normalized_distance(heard, chosen)
 
 
 def scope_threshold(familiarities: NDArray[np.float64]) -> float:

@@ -2,7 +2,7 @@
 
 import json
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import torch
 from safetensors import SafetensorError
@@ -16,6 +16,7 @@ from suc_torch.model.descriptions import ClassifierDescription, RescorerDescript
 from suc_torch.model.migrations import from_format_1
 from suc_torch.model.model import Model
 from suc_torch.model.rescorer import Rescorer
+from suc_torch.pretrained import Checkpoint
 
 FORMAT_VERSION = 2
 DESCRIPTION, TENSORS, ARPA = "model.json", "model.safetensors", "lm.arpa"
@@ -61,7 +62,16 @@ def load(
         raise
     except (ValueError, KeyError, TypeError, RuntimeError, OSError, SafetensorError) as error:
         raise InputError(f"{folder}: the model is damaged ({first_line(error)})") from error
+    for checkpoint in model.checkpoints():
+        if checkpoint.pinned_revision and (copy := place_of_copy(folder, checkpoint)).is_dir():
+            checkpoint.copy = copy.resolve()
     return model.to(device)
+
+
+def place_of_copy(folder: Path, checkpoint: Checkpoint) -> Path:
+    """Where an exported model keeps a pretrained network."""
+    name = f"{PureWindowsPath(checkpoint.name).name}-{checkpoint.pinned_revision:.12}"
+    return folder / "pretrained" / name
 
 
 def _read(folder: Path, trust_code: bool) -> Model | Rescorer:

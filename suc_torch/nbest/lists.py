@@ -34,7 +34,7 @@ class NBestList(NamedTuple):
         originals: As the recogniser wrote them.
         totals: See `ListScores`, as for `acoustic` and `is_tuned`.
         prompt: The normalised `context`.
-        states: See `Utterance`, as for `has_speech`.
+        states: See `Utterance`, as for `has_speech`, `greedy_text` and `open_labels`.
         held_out_lm: In training, each hypothesis's log-probability and its letters in unknown
             words, by an LM that never saw the utterance. The model's own LM did.
     """
@@ -47,6 +47,8 @@ class NBestList(NamedTuple):
     states: States | None
     has_speech: bool | None = None
     is_tuned: bool = True
+    greedy_text: str | None = None
+    open_labels: tuple[str, ...] | None = None
     held_out_lm: NDArray[np.float64] | None = None
 
     @classmethod
@@ -152,6 +154,8 @@ def prepare_list(
         utterance.states,
         utterance.has_speech,
         is_tuned,
+        utterance.greedy_text,
+        utterance.open_labels,
     )
 
 

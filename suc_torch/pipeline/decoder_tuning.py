@@ -4,11 +4,11 @@ import logging
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 from pydantic import model_validator
 
-from suc_torch.asr.acoustic import AcousticModel
+from suc_torch.asr.acoustic import DEFAULT_MODEL, AcousticModel
 from suc_torch.asr.recogniser import DecoderSettings, Recogniser
 from suc_torch.data.corpus import sample
 from suc_torch.data.emissions import Emissions
@@ -26,6 +26,10 @@ CANDIDATES = {
     "lm_weight": (1.5, 0.5, 1.0, 2.0, 3.0),
     "word_score": (3.0, 0.0, 1.5, 4.5, 6.0, 9.0),
 }
+# Where there are slots, the LM lists their values, and a word outside it is less likely. The
+# default acoustic model then errs so much more often than the LM that it also counts for less.
+WITH_SLOTS = {"spelling_cost": 2.5}
+WITH_SLOTS_AND_DEFAULT_MODEL = WITH_SLOTS | {"lm_weight": 2.0, "word_score": 6.0}
 MAX_UTTERANCES = 400
 ROUNDS = 2
 QUICK_SEARCH = {"name": "native", "beam_size": 50, "nbest": 1}
@@ -41,6 +45,11 @@ class TunableDecoder(DecoderSettings):
     def _start_auto_values(cls, values: dict[str, Any]) -> dict[str, Any]:
         starts = {key: tried[0] for key, tried in CANDIDATES.items() if values.get(key) == "auto"}
         return {**values, **starts, "tuned": tuple(starts)}
+
+    def for_slots(self, acoustic_model: AcousticModel) -> Self:
+        is_default = acoustic_model.name == DEFAULT_MODEL
+        starts = WITH_SLOTS_AND_DEFAULT_MODEL if is_default else WITH_SLOTS
+        return self.model_copy(update={key: starts[key] for key in self.tuned if key in starts})
 
 
 def tune_decoder(

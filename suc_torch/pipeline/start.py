@@ -93,7 +93,8 @@ def make_start(inputs: Inputs, settings: TrainSettings, device: torch.device) ->
     folds = speaker_folds(corpus.train, recipe.folds, settings.seed)
     slot_data = SlotData.of(corpus.train + corpus.dev, inputs.value_lists, normalise)
     lm, lms = language_models(inputs, slot_data, folds, normalise, settings.lm.order)
-    decoder = tune_decoder(settings.decoder, inputs.acoustic_model, lm, corpus.dev, normalise)
+    untuned = settings.decoder.for_slots(inputs.acoustic_model) if slot_data else settings.decoder
+    decoder = tune_decoder(untuned, inputs.acoustic_model, lm, corpus.dev, normalise)
     recogniser = Recogniser(inputs.acoustic_model, lm, decoder)
     spoken = (each.nbest for each in corpus.train + corpus.dev if each.source is not None)
     score_reader = ScoreReader.of(spoken, fixed_scale=recipe.L is not None)

@@ -13,7 +13,7 @@ from starlette.datastructures import Headers, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from suc_torch.data.codecs import read_samples
-from suc_torch.data.fields import parse_channel
+from suc_torch.data.fields import parse_channel, parse_flag
 from suc_torch.data.requests import make_request
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
@@ -37,6 +37,11 @@ class TooLargeError(InputError):
     """A body is past the limit of bytes."""
 
 
+class Query(NamedTuple):
+    utterance: Utterance
+    explain: bool = False
+
+
 class _Recording(NamedTuple):
     content: bytes
     suffix: str
@@ -53,11 +58,15 @@ class Body:
     def is_text(self) -> bool:
         return self._is_json() or self._is_urlencoded()
 
-    def read(self, max_seconds: float, lists_only: bool) -> Utterance:
+    def read(self, max_seconds: float, lists_only: bool) -> Query:
         fields, recording = self._parts()
         if lists_only and (recording or fields.get("nbest") is None):
             raise InputError("this is a rescoring model; send JSON with 'nbest'")
-        return _from_recording(fields, recording, max_seconds) if recording else _from_text(fields)
+        speech = (
+            _read_recording(fields, recording, max_seconds) if recording else _read_text(fields)
+        )
+        request = make_request(**speech, context=fields.get("context"), labels=fields.get("labels"))
+        return Query(request, parse_flag(fields.get("explain") or False, "explain"))
 
     def _parts(self) -> tuple[Mapping[str, Any], _Recording | None]:
         kind = _media_type(self.content_type)
@@ -68,7 +77,7 @@ class Body:
             return self.defaults, _Recording(self.content, HEADERLESS_TYPES.get(kind, ""))
         check_bytes(len(self.content), MAX_TEXT_BYTES)
         if self._is_json():
-            return _parse_json(self.content), None
+            return {**self.defaults, **parse_json(self.content)}, None
         return {**self.defaults, **_parse_urlencoded(self.content)}, None
 
     def _is_json(self) -> bool:
@@ -97,7 +106,7 @@ def _media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
-def _parse_json(content: bytes) -> Mapping[str, Any]:
+def parse_json(content: bytes | str) -> Mapping[str, Any]:
     try:
         fields = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -155,20 +164,20 @@ def _suffix(upload: UploadFile) -> str:
     return PurePath(upload.filename or "").suffix or declared
 
 
-def _from_recording(
+def _read_recording(
     fields: Mapping[str, Any], recording: _Recording, max_seconds: float
-) -> Utterance:
+) -> dict[str, Any]:
     channel = None if fields.get("channel") is None else parse_channel(fields["channel"])
     file = io.BytesIO(recording.content)
     samples, rate = read_samples(file, max_seconds=max_seconds, suffix=recording.suffix)
-    return make_request(samples, rate, channel, context=fields.get("context"))
+    return {"audio": samples, "sample_rate": rate, "channel": channel}
 
 
-def _from_text(fields: Mapping[str, Any]) -> Utterance:
+def _read_text(fields: Mapping[str, Any]) -> dict[str, Any]:
     if fields.get("nbest") is not None:
-        return make_request(nbest=fields["nbest"], context=fields.get("context"))
+        return {"nbest": fields["nbest"]}
     if fields.keys() & {"audio", "emissions"}:
         raise InputError("upload the recording itself; a path or a URL is never opened")
     if fields.get("text") is None:
         raise InputError("send a recording, or JSON or a form with 'nbest' or 'text'")
-    return make_request(text=fields["text"], context=fields.get("context"))
+    return {"text": fields["text"]}

@@ -12,8 +12,8 @@ from http import HTTPStatus
 import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-# More than all the lanes hold, so that there is always one to drop.
-MAX_CONNECTIONS = 700
+# More than all the lanes and the live calls hold, so that there is always one to drop.
+MAX_CONNECTIONS = 780
 # For all the unfinished uploads together. Small ones are never dropped to keep to it.
 MAX_ARRIVING_BYTES = 128 * 2**20
 SMALL_UPLOAD_BYTES = 2**16

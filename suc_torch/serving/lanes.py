@@ -53,6 +53,9 @@ class Lane(Generic[T, R]):
         self._share_so_far = 0.0
         self._runner: asyncio.Task[None] | None = None
 
+    def __len__(self) -> int:
+        return len(self._waiting)
+
     async def answer(self, item: T, cost: float, size: int) -> R | InputError:
         """Cancelling this drops the job, unless it has begun. `size` is in bytes.
 

@@ -6,6 +6,7 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
+from suc_torch.serving.bodies import MAX_TEXT_BYTES
 from suc_torch.serving.connections import BoundedConnection
 
 # Up to three backlogs are accepted before any is counted, and many systems allow 1,024 open files.
@@ -18,6 +19,10 @@ SWITCH_SECONDS = 0.0002
 
 SETTINGS: dict[str, Any] = {
     "http": BoundedConnection,
+    "ws": "websockets-sansio",
+    "ws_max_size": MAX_TEXT_BYTES,
+    # A small message could otherwise unpack to a large one.
+    "ws_per_message_deflate": False,
     "backlog": BACKLOG,
     "timeout_graceful_shutdown": SHUTDOWN_SECONDS,
     "access_log": False,

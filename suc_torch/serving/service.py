@@ -4,19 +4,16 @@ Cost is counted in seconds of speech.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from threading import Lock
+from collections.abc import Callable, Sequence, Sized
 from typing import NamedTuple
-
-import numpy as np
 
 from suc_torch.data.codecs import TooLongError
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
+from suc_torch.model.explanation import Answer, answers
 from suc_torch.model.model import Model
-from suc_torch.model.prediction import Prediction
-from suc_torch.model.rescorer import Rescored, Rescorer
-from suc_torch.serving.bodies import Body
+from suc_torch.model.rescorer import Rescorer
+from suc_torch.serving.bodies import Body, Query
 from suc_torch.serving.lanes import Lane
 from suc_torch.serving.threads import Threads
 
@@ -33,16 +30,17 @@ SAMPLES_PER_SECOND = 48_000
 
 
 class _LaneSettings(NamedTuple):
+    name: str
     max_cost: float
     places: int
     batch_cost: float
 
 
 MODEL_LANES = (
-    _LaneSettings(max_cost=0.9, places=128, batch_cost=2),  # Below that of any recording.
-    _LaneSettings(max_cost=SHORT_SECONDS, places=128, batch_cost=20),
-    _LaneSettings(max_cost=30, places=64, batch_cost=30),
-    _LaneSettings(max_cost=math.inf, places=32, batch_cost=0),
+    _LaneSettings("lists", max_cost=0.9, places=128, batch_cost=2),  # Below that of any recording.
+    _LaneSettings("short", max_cost=SHORT_SECONDS, places=128, batch_cost=20),
+    _LaneSettings("medium", max_cost=30, places=64, batch_cost=30),
+    _LaneSettings("long", max_cost=math.inf, places=32, batch_cost=0),
 )
 SHORT_READER_PLACES = 128
 LONG_READER_PLACES = 64
@@ -54,58 +52,57 @@ class Service:
     def __init__(self, load: Callable[[], Model | Rescorer], max_seconds: float) -> None:
         model_threads, reader_threads = Threads(), Threads()
         self.model = model_threads.start(load).result()
-        self._max_seconds = max_seconds
-        self._first_recording, self._can_hear = Lock(), False
+        self.max_seconds = max_seconds
         model_threads.start(self._warm_up).result()
         self._short_reader = self._reader(SHORT_SECONDS, reader_threads, SHORT_READER_PLACES)
         self._long_reader = self._reader(max_seconds, reader_threads, LONG_READER_PLACES)
         # Helpers would only take the cores from the event loop and from the other lanes.
         list_threads = Threads(cores=1) if _lists_are_light(self.model) else model_threads
-        self._lanes: dict[float, Lane[Utterance, Prediction | Rescored]] = {}
-        for max_cost, places, batch_cost in MODEL_LANES:
+        self._lanes: dict[float, Lane[Query, Answer]] = {}
+        for _, max_cost, places, batch_cost in MODEL_LANES:
             threads = list_threads if max_cost < MIN_RECORDING_COST else model_threads
             self._lanes[max_cost] = Lane(self._predict_all, threads, places, batch_cost)
 
-    async def read(self, body: Body) -> Utterance | InputError:
+    async def read(self, body: Body) -> Query | InputError:
         """Many formats show their length only when decoded, so each is first tried as short."""
         size = len(body.content)
         if size <= TINY_BODY_BYTES and body.is_text():
-            return self._read(body, self._max_seconds)
+            return self._read(body, self.max_seconds)
         if size <= SHORT_BODY_BYTES:
             result = await self._short_reader.answer(body, cost=size + 1, size=size)
             if not isinstance(result, TooLongError):
                 return result
         return await self._long_reader.answer(body, cost=size + 1, size=size)
 
-    async def predict(self, utterance: Utterance) -> Prediction | Rescored | InputError:
-        cost, size = _cost_and_size(utterance)
+    async def predict(self, query: Query) -> Answer | InputError:
+        cost, size = _cost_and_size(query.utterance)
         lane = next(lane for max_cost, lane in self._lanes.items() if cost <= max_cost)
-        return await lane.answer(utterance, cost, size)
+        return await lane.answer(query, cost, size)
 
-    def _reader(self, seconds: float, threads: Threads, places: int) -> Lane[Body, Utterance]:
-        limit = min(seconds, self._max_seconds)
+    def waiting(self) -> dict[str, int]:
+        """The requests in each lane."""
+        names = (*(each.name for each in MODEL_LANES), "read_short", "read_long")
+        lanes: list[Sized] = [*self._lanes.values(), self._short_reader, self._long_reader]
+        return dict(zip(names, map(len, lanes), strict=True))
+
+    def _reader(self, seconds: float, threads: Threads, places: int) -> Lane[Body, Query]:
+        limit = min(seconds, self.max_seconds)
         return Lane(lambda bodies: [self._read(body, limit) for body in bodies], threads, places)
 
-    def _read(self, body: Body, max_seconds: float) -> Utterance:
+    def _read(self, body: Body, max_seconds: float) -> Query:
         return body.read(max_seconds, lists_only=isinstance(self.model, Rescorer))
 
-    def _predict_all(self, utterances: Sequence[Utterance]) -> Sequence[Prediction | Rescored]:
-        if any(each.audio for each in utterances):
-            self._prepare_to_hear()
-        return self.model.predict_all(utterances)
+    def _predict_all(self, queries: Sequence[Query]) -> list[Answer]:
+        utterances = [each.utterance for each in queries]
+        if isinstance(self.model, Model) and any(each.audio for each in utterances):
+            self.model.prepare_to_listen()
+        return answers(self.model, utterances, [each.explain for each in queries])
 
     def _warm_up(self) -> None:
         """Load and compile what a list needs, and a recording if the model was trained on any."""
         self.model.predict(nbest=["ready"])
         if isinstance(self.model, Model) and self.model.recogniser.acoustic_model.pinned_revision:
-            self._prepare_to_hear()
-
-    def _prepare_to_hear(self) -> None:
-        """Threads can share the networks and decoders, but not the loading of them."""
-        with self._first_recording:
-            if not self._can_hear and isinstance(self.model, Model):
-                self.model.predict(np.random.default_rng(0).normal(0, 0.1, 8000), sample_rate=8000)
-                self._can_hear = True
+            self.model.prepare_to_listen()
 
 
 def _lists_are_light(model: Model | Rescorer) -> bool:
@@ -117,6 +114,7 @@ def _lists_are_light(model: Model | Rescorer) -> bool:
 
 def _cost_and_size(utterance: Utterance) -> tuple[float, int]:
     texts = [utterance.context, utterance.text, *(each.text for each in utterance.nbest or ())]
+    texts += utterance.open_labels or ()
     characters = sum(len(text or "") + CHARACTERS_PER_HYPOTHESIS for text in texts)
     cost, size = characters / CHARACTERS_PER_SECOND, characters * BYTES_PER_CHARACTER
     if utterance.audio is None:

@@ -13,8 +13,10 @@ from suc_torch.slots.tagger import Sentence, Tagger
 from suc_torch.slots.values import SlotValues, Span
 
 FRAME_ORDER = 4
+# The log-probability of each word of a value that is not known.
+UNKNOWN_WORD = -6.0
 # What is measured of a reading.
-FEATURES = ("tagging", "frame", "values", "words", "slots", "unknown_values", "repeats")
+FEATURES = ("tagging", "frame", "values", "words", "slots", "novelty", "repeats")
 
 
 class FilledSlot(TypedDict):
@@ -85,15 +87,19 @@ class SlotFiller:
         return [[readings[pair] for pair in each] for each in pairs]
 
     def _reading(self, tagged: Tagged, tagging: float, frame: float) -> Reading:
-        slots, of_values, unknown = [], 0.0, 0
+        slots, of_values, novelty = [], 0.0, 0.0
         for span in tagged.spans:
             text, value = tagged.text_of(span), self._value(tagged, span)
             slots.append(Slot(span.name, value or text, text))
-            of_values += self.values.log_probability(span.name, value, span.stop - span.start)
-            unknown += value is None
+            if value is None:
+                of_values += UNKNOWN_WORD * (span.stop - span.start)
+                novelty += self.values.log_novelty(span.name)
+            else:
+                of_values += self.values.log_probability(span.name, value)
         single = [span.name for span in tagged.spans if span.name not in self.repeatable]
-        counts = len(tagged.words), len(slots), unknown, len(single) - len(set(single))
-        return Reading(tuple(slots), (tagging, frame, of_values, *counts))
+        repeats = len(single) - len(set(single))
+        features = tagging, frame, of_values, len(tagged.words), len(slots), novelty, repeats
+        return Reading(tuple(slots), features)
 
     def _value(self, tagged: Tagged, span: Span) -> str | None:
         if value := self.values.look_up(span.name, tagged.text_of(span)):

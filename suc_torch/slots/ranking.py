@@ -12,14 +12,16 @@ from suc_torch.slots.filler import FEATURES
 # The mean and the deviation of each weight, until held-out lists say more.
 PRIORS = {
     "discriminant": (1.0, 1.0),
-    "tagging": (1.0, 1.0),
-    "frame": (0.5, 0.5),
-    "values": (0.5, 0.5),
-    "words": (0.0, 1.0),
-    "slots": (1.5, 1.5),
-    "unknown_values": (-1.0, 2.0),
-    "repeats": (-3.0, 2.0),
+    "tagging": (2.0, 1.0),
+    "frame": (0.25, 0.5),
+    "values": (0.25, 0.5),
+    "words": (0.5, 1.0),
+    "slots": (2.0, 1.5),
+    "novelty": (1.0, 1.0),
+    "repeats": (-4.0, 2.0),
 }
+# The lowest weight of D, so that a likelier hypothesis never does worse for it.
+MIN_SHARE = 0.05
 
 
 class ReadingRanker(nn.Module):
@@ -33,8 +35,8 @@ class ReadingRanker(nn.Module):
     def forward(self, discriminants: Tensor, features: Tensor, kinds: Tensor) -> Tensor:
         """Takes D of one class, (B, N), and features, (B, N, F). Returns: (B, N) log P(W|C,X)."""
         is_padding, weights = discriminants == -torch.inf, self.weights.index_select(0, kinds)
-        terms = torch.cat([discriminants.masked_fill(is_padding, 0)[..., None], features], dim=2)
-        scores = (terms * weights[:, None]).sum(dim=2)
+        of_words = weights[:, :1].clamp(min=MIN_SHARE) * discriminants.masked_fill(is_padding, 0)
+        scores = of_words + (features * weights[:, None, 1:]).sum(dim=2)
         return scores.masked_fill(is_padding, -torch.inf).log_softmax(dim=1)
 
     def strain(self) -> Tensor:

@@ -18,8 +18,6 @@ from suc_torch.slots.numbers import in_digits, spoken_forms
 EXTRA_WORDS = 2
 # How alike, from 0 to 100, an unknown word and a value's word must be to count as one.
 MIN_LIKENESS = 82
-# The log-probability of each word of a value that is not known.
-UNKNOWN_WORD = -6.0
 
 
 class Span(NamedTuple):
@@ -87,12 +85,13 @@ class SlotValues:
         found = process.extractOne(word, self._words, scorer=fuzz.ratio, score_cutoff=MIN_LIKENESS)
         return found[0] if found else word
 
-    def log_probability(self, name: str, value: str | None, words: int) -> float:
-        """Of a value in that slot. None is an unknown one, of so many words."""
+    def log_probability(self, name: str, value: str) -> float:
+        return math.log((self.by_slot[name][value].count + 1) / self._totals[name][0])
+
+    def log_novelty(self, name: str) -> float:
+        """By Good and Turing, unknown values are as common as those that were seen once."""
         total, singletons = self._totals.get(name, (1, 0))
-        if value is None:  # Good and Turing: new values are as common as those seen once.
-            return math.log((singletons + 0.5) / total) + UNKNOWN_WORD * words
-        return math.log((self.by_slot[name][value].count + 1) / total)
+        return math.log((singletons + 0.5) / total)
 
     def errors(self, readings: Sequence[Sequence[Slot]], reference: Sequence[Slot]) -> list[int]:
         """Of each reading: the slots that it misses, and those that are false."""

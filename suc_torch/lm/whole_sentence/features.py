@@ -87,11 +87,11 @@ class SentenceFeatures:
         self.choices = {name: choice for name, choice in choices.items() if choice}
         self.language, self.cache_dir = language, cache_dir
         self.families: dict[str, Family] = {}
-        self._checkpoints: dict[str, Checkpoint] = {}
+        self.checkpoints: dict[str, Checkpoint] = {}
         for name, choice in self.choices.items():
             if name in PRETRAINED and isinstance(choice, str):
                 checkpoint = Checkpoint(f"features.{name}", choice, (revisions or {}).get(name))
-                self._checkpoints[name], self.choices[name] = checkpoint, checkpoint.name
+                self.checkpoints[name], self.choices[name] = checkpoint, checkpoint.name
                 self.families[name] = PRETRAINED[name](checkpoint)
             else:
                 self.families[name] = _plain_family(name, choice)
@@ -99,7 +99,7 @@ class SentenceFeatures:
 
     @property
     def revisions(self) -> dict[str, str]:
-        return {name: checkpoint.revision for name, checkpoint in self._checkpoints.items()}
+        return {name: checkpoint.revision for name, checkpoint in self.checkpoints.items()}
 
     def check(self) -> None:
         """Fail now, if a checkpoint or a function is of no use."""
@@ -111,11 +111,11 @@ class SentenceFeatures:
         choices = {name: choice for name, choice in self.choices.items() if name in families}
         kept = type(self)(choices, self.language, cache_dir=self.cache_dir)
         kept.families = {name: self.families[name] for name in kept.families}
-        kept._checkpoints = {name: self._checkpoints[name] for name in kept._checkpoints}
+        kept.checkpoints = {name: self.checkpoints[name] for name in kept.checkpoints}
         return kept
 
     def to(self, device: str | torch.device) -> None:
-        for checkpoint in self._checkpoints.values():
+        for checkpoint in self.checkpoints.values():
             checkpoint.to(device)
 
     def __call__(self, texts: Sequence[str], originals: Sequence[str]) -> Values:
@@ -132,7 +132,7 @@ class SentenceFeatures:
         if self.cache_dir is None or isinstance(self.choices[name], Mapping):
             return self.families[name](sentences)
         texts = [(each, each.original) for each in sentences]
-        checkpoint = self._checkpoints.get(name)
+        checkpoint = self.checkpoints.get(name)
         network = checkpoint and (checkpoint.revision, precision_name(checkpoint.device))
         key = json.dumps([VERSION, self.language, network, texts]).encode()
         path = self.cache_dir / "features" / name / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
