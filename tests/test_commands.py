@@ -172,7 +172,10 @@ def test_each_job_of_a_sweep_has_its_folder(suc, emission_corpus, tmp_path):
         f"output_dir={tmp_path}",
     ]
     suc("train", "--multirun", *emission_corpus, *sweep)
-    assert sorted(path.parent.name for path in tmp_path.glob("*/metrics.json")) == ["0", "1"]
+    assert sorted(path.parent.name for path in tmp_path.glob("*/metrics.json")) == [
+        "recipe=default",
+        "recipe=paper",
+    ]
 
 
 def test_a_run_is_not_resumed_on_changed_data(train, tmp_path):

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from suc_torch.model.rescorer import Rescored
-from suc_torch.serving import connections, lanes, service
+from suc_torch.serving import calls, connections, lanes, service
 from suc_torch.serving.app import make_app
 from tests.servers import GIVE_UP_SECONDS, eventually, recording, served
 
@@ -186,8 +186,8 @@ def test_stalled_connections_give_way_to_new_ones(site, monkeypatch):
 
 def test_the_lanes_cannot_take_every_connection():
     places = [lane.places + lanes.MAX_BATCH_SIZE for lane in service.MODEL_LANES]
-    places += [service.SHORT_READER_PLACES + 1, service.LONG_READER_PLACES + 1]
-    assert sum(places) + 64 < connections.MAX_CONNECTIONS
+    places += [service.SHORT_READER_PLACES + 1, service.LONG_READER_PLACES + 1, calls.MAX_CALLS]
+    assert sum(places) + 32 < connections.MAX_CONNECTIONS
 
 
 def test_stalled_uploads_give_way_to_new_ones(site, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig
@@ -12,11 +13,13 @@ from suc_torch.commands.options import DataOptions, ModelOptions, parse
 from suc_torch.data.augmentation import Noise
 from suc_torch.data.converters.agents.reading import agent_or_path
 from suc_torch.data.labels import check_some_are_known, respelt
+from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
-from suc_torch.evaluation.metrics import evaluate, speech_note
+from suc_torch.evaluation.metrics import Evaluation, evaluate, speech_note
 from suc_torch.evaluation.noise import check_takes_noise, scores_in_noise
 from suc_torch.evaluation.word_errors import evaluate_rescorer
 from suc_torch.files import UserPath, write_json, write_json_lines
+from suc_torch.model.model import Model
 from suc_torch.model.rescorer import Rescorer
 from suc_torch.pipeline.contents import METRICS, PREDICTIONS
 
@@ -49,17 +52,12 @@ def run(config: DictConfig) -> None:
         test = options.data.read_lists({"test": options.data.test})["test"]
         scores, rows = evaluate_rescorer(model, test)
     else:
-        source = agent_or_path(options.data.test, model.normalise.language)
-        test = options.data.read({"test": source}, options.channel)["test"]
-        test = respelt(test, model.labels)
-        check_some_are_known(test, model.labels, "test")
+        test = read_test(model, options.data.test, options.data, options.channel)
         if snrs:
             check_takes_noise(test)
             noise = Noise.read(options.noise)
             in_noise = [{"snr": snr, **scores_in_noise(model, test, noise, snr)} for snr in snrs]
-        evaluation = evaluate(
-            model, transcribe_all(test, model.recogniser.acoustic_model, options.cache_dir)
-        )
+        evaluation = evaluate_on(model, test, options.cache_dir)
         scores, rows = evaluation.scores, evaluation.rows()
 
     metrics = {**speech_note(test), "test": scores} | ({"in_noise": in_noise} if snrs else {})
@@ -67,3 +65,15 @@ def run(config: DictConfig) -> None:
     if folder:
         write_json_lines(folder / PREDICTIONS, rows)
         write_json(folder / METRICS, metrics)
+
+
+def read_test(model: Model, path: Path, data: DataOptions, channel: int | None) -> list[Utterance]:
+    """With its labels spelt as the model's are."""
+    source = agent_or_path(path, model.normalise.language)
+    test = respelt(data.read({"test": source}, channel)["test"], model.labels)
+    check_some_are_known(test, model.labels, "test")
+    return test
+
+
+def evaluate_on(model: Model, test: list[Utterance], cache_dir: Path) -> Evaluation:
+    return evaluate(model, transcribe_all(test, model.recogniser.acoustic_model, cache_dir))

@@ -20,6 +20,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from suc_torch.commands import sweep
 from suc_torch.errors import InputError, first_line, printable
 
 # Their values are text, whatever Hydra's grammar would make of `call (1).wav` or `007`.
@@ -48,7 +49,6 @@ TEXT_KEYS = (
 )
 # Groups that take keys which no config file lists.
 OPEN_GROUPS = ("trainer.", "data.columns.", "features.", "scorers.", "recipe.loss.")
-SWEEP_FLAGS = frozenset({"-m", "--multirun"})
 _INTERPOLATION = re.compile(r"\$\{[\w.]+(:[^{}]*)?\}")
 
 OmegaConf.register_new_resolver("user_cache_dir", lambda: platformdirs.user_cache_dir("suc-torch"))
@@ -59,12 +59,13 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     """Call `run` in the module of that name, with the config of that name."""
     # PyTorch's switch for huge pages, which halves the cost of a large gradient on Linux.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    typed, sweeping = sys.argv, not SWEEP_FLAGS.isdisjoint(arguments)
+    typed, sweeping = sys.argv, not sweep.FLAGS.isdisjoint(arguments)
+    jobs: list[sweep.Job] = []
 
     @hydra.main(version_base="1.3", config_path="pkg://suc_torch.configs", config_name=command)
     def task(config: DictConfig) -> None:
         # Lightning starts its other processes from this, with more overrides at the end.
-        flags_first = sorted(arguments, key=lambda each: each not in SWEEP_FLAGS)
+        flags_first = sorted(arguments, key=lambda each: each not in sweep.FLAGS)
         sys.argv = [*typed[: max(1, len(typed) - len(arguments))], *flags_first]
         with _reporting_faults():
             for key in sorted(OmegaConf.missing_keys(config)):
@@ -74,22 +75,49 @@ def launch(command: str, arguments: Sequence[str]) -> None:
             if command in ("train", "rescore") or config.get("trust_code"):
                 sys.path.append(str(Path.cwd()))  # Where users keep their own features and scorers.
             with lightning_kept_quiet():
-                module.run(config)
+                if job := module.run(config):
+                    jobs.append(job)
 
-    sys.argv = [typed[0], *(as_override(argument, sweeping) for argument in arguments)]
+    overrides = [as_override(argument, sweeping) for argument in arguments]
+    if sweeping:  # Argparse wants the overrides in one run.
+        overrides = sorted(
+            [*overrides, sweep.fixed_keys_override(overrides)],
+            key=lambda each: each not in sweep.FLAGS,
+        )
+    sys.argv = [typed[0], *overrides]
     try:
         task()
     finally:
         sys.argv = typed
+        if sweeping and jobs:
+            sweep.print_table(jobs)
 
 
 def as_override(argument: str, sweeping: bool = False) -> str:
     """Put what the user typed into Hydra's grammar."""
     key, equals, value = argument.partition("=")
+    key = f"recipe.{key}" if key.startswith("loss.") else key
+    if key == "runs" and value and not re.search("['\"]", value):
+        return f"runs=[{','.join(_quoted(each.strip()) for each in _folders(value))}]"
     is_text = key in TEXT_KEYS or key.startswith("data.columns.")
     if is_text and value and not _uses_grammar(value, sweeping):
-        value = QuotedString(_interpolated_or_escaped(value), Quote.single).with_quotes()
+        value = _quoted(value)
     return f"{'++' * key.startswith(OPEN_GROUPS)}{key}{equals}{value}"
+
+
+def _folders(value: str) -> list[str]:
+    """Those of `[a,b]`. A sweep's job has a name such as `loss=likelihood,seed=1`."""
+    folders: list[str] = []
+    for part in value.removeprefix("[").removesuffix("]").split(","):
+        goes_on = (
+            folders and not os.path.lexists(folders[-1].strip()) and "=" in part.partition("/")[0]
+        )
+        folders.append(f"{folders.pop()},{part}" if goes_on else part)
+    return folders
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(_interpolated_or_escaped(text), Quote.single).with_quotes()
 
 
 def _uses_grammar(value: str, sweeping: bool) -> bool:

@@ -14,6 +14,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
 
+from suc_torch.commands.sweep import job_name
 from suc_torch.data.converters.agents.agent import Agent
 from suc_torch.data.labelled import read_labelled
 from suc_torch.data.records import Records
@@ -48,7 +49,7 @@ class DataOptions(Options):
     ) -> dict[str, list[Utterance]]:
         """The labelled splits among `paths` that are set."""
         given = {split: path for split, path in paths.items() if path}
-        splits = read_labelled(given, self.columns, self.limit, channel)
+        splits = read_labelled(given, self.columns, self.limit, channel, partly_labelled=["train"])
         for split, rows in splits.items():
             # A column of recordings under an unknown name would otherwise go unnoticed.
             count = sum(row.source is None for row in rows)
@@ -111,7 +112,7 @@ def run_folder(config: DictConfig, names: Sequence[str], hydra: HydraConf | None
     options = parse(_FolderOptions, config)
     path = options.output_dir
     if hydra is not None and hydra.mode == RunMode.MULTIRUN:
-        path /= str(hydra.job.num)
+        path /= job_name(hydra)
     if (
         options.resume
         and hydra

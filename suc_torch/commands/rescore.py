@@ -7,6 +7,7 @@ from omegaconf import DictConfig
 from rich.console import Console
 
 from suc_torch.commands.options import DataOptions, DeviceOptions, parse, run_folder
+from suc_torch.commands.sweep import Job
 from suc_torch.files import UserPath
 from suc_torch.pipeline.contents import RESCORING_RESULTS
 from suc_torch.rescoring.report import result_table, verdict
@@ -25,7 +26,7 @@ class _Options(DeviceOptions):
     data: _Data
 
 
-def run(config: DictConfig) -> None:
+def run(config: DictConfig) -> Job:
     folder = run_folder(config, RESCORING_RESULTS, HydraConfig.get())
     options, settings = parse(_Options, config), parse(RescoreSettings, config)
     with folder.claimed():
@@ -34,3 +35,7 @@ def run(config: DictConfig) -> None:
         metrics = rescore(dev, test, settings, folder, options.chosen_device())
     Console(markup=False, highlight=False).print(result_table(metrics), verdict(metrics))
     log.info("The model, report.html and the other results are in %s", folder.path)
+    figures = {
+        f"{split.title()} WER %": (metrics[split] or {}).get("wer") for split in ("dev", "test")
+    }
+    return Job(folder.path, figures, metrics.get("note"))

@@ -65,7 +65,7 @@ lm:
 
 hydra:
   sweep:
-    # For Hydra's own record. The jobs go to numbered folders below output_dir.
+    # For Hydra's own record. The jobs go to folders below output_dir.
     dir: ${cache_dir}/sweep
   help:
     header: |-

@@ -1,6 +1,6 @@
 """Reading labelled data, with every check that can be made before the long stages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,8 +23,13 @@ def read_labelled(
     columns: Columns | None = None,
     limit: int | None = None,
     channel: int | None = None,
+    partly_labelled: Collection[str] = (),
 ) -> dict[str, list[Utterance]]:
-    """Read named splits and open every file that they refer to, reporting all faults at once."""
+    """Read named splits and open every file that they refer to, reporting all faults at once.
+
+    Args:
+        partly_labelled: The splits in which a row may lack a label.
+    """
     splits, faults = {}, []
     for split, path in paths.items():
         try:
@@ -50,11 +55,13 @@ def read_labelled(
             faults.append(InputError(f"{path}: {advice}"))
         else:
             splits[split] = sample(utterances, limit)
-    return checked(splits, faults)
+    return checked(splits, faults, partly_labelled)
 
 
 def checked(
-    splits: Mapping[str, Sequence[Utterance]], earlier_faults: Sequence[InputError] = ()
+    splits: Mapping[str, Sequence[Utterance]],
+    earlier_faults: Sequence[InputError] = (),
+    partly_labelled: Collection[str] = (),
 ) -> dict[str, list[Utterance]]:
     """Open each row's file and keep its digest. Raise all the faults at once."""
     faults = list(earlier_faults)
@@ -64,7 +71,7 @@ def checked(
     opened: dict[str, list[Utterance]] = {split: [] for split in splits}
     for split, rows in splits.items():
         for row, result in zip(rows, shared(partial(_fingerprints, split), rows), strict=True):
-            if row.label is None:
+            if row.label is None and split not in partly_labelled:
                 faults.append(InputError(f"{_place(row)}: it has no label"))
             if isinstance(result, InputError):
                 faults.append(result)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -61,13 +61,33 @@ def learning_curves(metrics: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def precision_against_coverage(evaluation: Evaluation, title: str) -> Figure:
-    order = np.argsort([-each.confidence for each in evaluation.predictions], kind="stable")
-    accepted = np.arange(1, len(order) + 1)
-    right = (~np.array(evaluation.wrong)[order]).cumsum()
+def wer_against_cer(rows: Sequence[Mapping[str, Any]], note: str | None) -> Figure:
+    """The path of training on dev. Fewer classification errors need not mean fewer word errors."""
+    figure = Figure(figsize=(5, 4), layout="constrained")
+    axes = figure.subplots()
+    points = [(row["dev"]["wer"], row["dev"]["cer"]) for row in rows]
+    axes.plot(*zip(*points, strict=True), marker=".")
+    for row, point in zip(rows, points, strict=True):
+        axes.annotate(str(row["iteration"]), point, (3, 3), textcoords="offset points", size=8)
+    axes.set(xlabel="Dev WER %", ylabel="Dev CER %", title=note)
+    return figure
+
+
+def precision_against_coverage(evaluation: Evaluation, title: str, threshold: float) -> Figure:
+    """What is rejected at any threshold, such as silence, is never covered."""
+    pairs = zip(evaluation.predictions, evaluation.wrong, strict=True)
+    kept = [(p.confidence, wrong) for p, wrong in pairs if p.reason in (None, "low_confidence")]
+    confidences, wrong = np.array(sorted(kept, key=lambda pair: -pair[0])).reshape(-1, 2).T
+    accepted = np.arange(1, len(kept) + 1)
+    coverage = 100 * accepted / len(evaluation.predictions)
+    precision = 100 * (1 - wrong.cumsum() / accepted)
     figure = Figure(figsize=(5, 3.2), layout="constrained")
     axes = figure.subplots()
-    axes.plot(100 * accepted / len(order), 100 * right / accepted)
+    axes.plot(coverage, precision)
+    if count := int((confidences >= threshold).sum()):
+        label = f"Threshold {threshold:.2f}" if threshold else "No threshold"
+        axes.plot(coverage[count - 1], precision[count - 1], "o", label=label, clip_on=False)
+        axes.legend(loc="lower left")
     title = ", ".join([title, *speech_note(evaluation.utterances).values()])
     axes.set(xlabel="Coverage %", ylabel="Precision %", xlim=(0, 100), title=title)
     axes.grid(alpha=0.3)

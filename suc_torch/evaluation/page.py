@@ -23,13 +23,17 @@ def write_page(path: Path, template: str, figures: Mapping[str, Figure], **value
         lstrip_blocks=True,
     )
     environment.filters["number"] = lambda value: "–" if value is None else f"{value:.2f}"
-    pictures = {name: _data_url(figure) for name, figure in figures.items()}
+    pictures = {name: _picture(figure) for name, figure in figures.items()}
     write_text(path, environment.get_template(template).render(pictures=pictures, **values))
 
 
-def _data_url(figure: Figure) -> str:
+def _picture(figure: Figure) -> str:
     """As an image, no text in it can become part of the page."""
     content = io.BytesIO()
     with missing_glyphs_allowed():
         figure.savefig(content, format="png", dpi=150)
-    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+    return data_url("image/png", content.getvalue())
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,5 +1,6 @@
 """The `report.html` of a training run."""
 
+import io
 from collections import Counter
 from collections.abc import Mapping
 from heapq import nlargest
@@ -7,9 +8,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import soundfile
+
+from suc_torch.data.audio import Waveform
+from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation import figures
 from suc_torch.evaluation.metrics import Evaluation
-from suc_torch.evaluation.page import write_page
+from suc_torch.evaluation.page import data_url, write_page
 from suc_torch.evaluation.slot_errors import scores_by_slot
 from suc_torch.evaluation.summary import STAGES, SYSTEMS
 from suc_torch.evaluation.word_errors import percent
@@ -17,19 +22,20 @@ from suc_torch.model.model import Model
 
 ERRORS_SHOWN = 20
 HYPOTHESES_SHOWN = 10
+SECONDS_PLAYED, PLAYER_RATE = 30, 16_000
 BY_ERRORS = attrgetter("errors")
 
 
 def write_report(
     path: Path, model: Model, metrics: Mapping[str, Any], split: str, shown: Evaluation, **more: Any
 ) -> None:
-    """`shown` was measured on `split`; `more` has the template's `suspects` and `moved`."""
+    """`shown` was measured on `split`; `more` has the template's other tables."""
     drawn = {}
     if shown.utterances:
         drawn = {
             "iterations": figures.learning_curves(metrics),
             "confusion": figures.confusion_matrix(shown, split.title()),
-            "coverage": figures.precision_against_coverage(shown, split.title()),
+            "coverage": figures.precision_against_coverage(shown, split.title(), model.threshold),
         }
     write_page(
         path,
@@ -77,8 +83,23 @@ def _worst_errors(model: Model, shown: Evaluation) -> list[dict[str, Any]]:
     wrong = [pair for pair in pairs if pair[0].label != pair[1].label]
     wrong = sorted(wrong, key=lambda pair: -pair[1].confidence)[:ERRORS_SHOWN]
     return [
-        {"row": row, "prediction": prediction, "nbest": (heard.nbest or [])[:HYPOTHESES_SHOWN]}
+        {
+            "row": row,
+            "prediction": prediction,
+            "nbest": (heard.nbest or [])[:HYPOTHESES_SHOWN],
+            "recording": _recording(row),
+        }
         for (row, prediction), heard in zip(
             wrong, model.recogniser([row for row, _ in wrong]), strict=True
         )
     ]
+
+
+def _recording(row: Utterance) -> str | None:
+    """As a URL that holds it, so that the report still plays when it is sent on."""
+    if row.audio is None:
+        return None
+    samples, rate = row.waveform()
+    speech = Waveform(samples[: SECONDS_PLAYED * rate], rate).resampled(PLAYER_RATE)
+    soundfile.write(content := io.BytesIO(), speech.clip(-1, 1), PLAYER_RATE, format="MP3")
+    return data_url("audio/mpeg", content.getvalue())

@@ -128,6 +128,13 @@ class NgramTrie:
             nodes[level] = larger.child(nodes[self.parents[level]], words[self.words[level]])
         return nodes
 
+    def text(self, node: int) -> str:
+        return (
+            ""
+            if node == ROOT
+            else f"{self.text(self.parents[node])} {self.vocabulary[self.words[node]]}".lstrip()
+        )
+
     def texts(self) -> list[str]:
         """The words of each node."""
         texts = ["", *self.vocabulary]

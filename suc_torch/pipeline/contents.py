@@ -14,6 +14,7 @@ from suc_torch.model.storage import ARPA, DESCRIPTION, TENSORS
 METRICS, CONFIG, MODEL, BOARD = "metrics.json", "config.yaml", "model", "tensorboard"
 PREDICTIONS, REPORT, HUNTED = "predictions.jsonl", "report.html", "features.jsonl"
 SYNTHETIC_TEST, SYNTHETIC_EXAMPLE = "synthetic-test.jsonl", "synthetic-example.wav"
+TO_LABEL = "to-label.jsonl"
 DIGEST, CHECKPOINT, FIRST_CONFIG = (
     f"checkpoints/{name}" for name in ("data.sha256", "last.ckpt", CONFIG)
 )
@@ -23,7 +24,15 @@ DIGEST_VERSION = "2 "
 
 # In each group, the first file vouches for the others.
 MODEL_FILES = tuple(f"{MODEL}/{name}" for name in (DESCRIPTION, TENSORS, ARPA))
-TRAINING_RESULTS = (METRICS, CONFIG, PREDICTIONS, REPORT, SYNTHETIC_TEST, SYNTHETIC_EXAMPLE)
+TRAINING_RESULTS = (
+    METRICS,
+    CONFIG,
+    PREDICTIONS,
+    REPORT,
+    SYNTHETIC_TEST,
+    SYNTHETIC_EXAMPLE,
+    TO_LABEL,
+)
 RESCORING_RESULTS = (METRICS, CONFIG, PREDICTIONS, REPORT, HUNTED)
 PROGRESS = (DIGEST, CHECKPOINT, FIRST_CONFIG)
 

@@ -59,9 +59,5 @@ def suspect_labels(
 
 def moved_ngrams(model: Model) -> list[dict[str, Any]]:
     """The LM's n-grams whose log-probabilities training changed most."""
-    changes = model.discriminant.language_model.change()[0].numpy(force=True)
-    nodes = np.argsort(-np.abs(changes), kind="stable")[:ROWS_SHOWN].tolist()
-    texts = model.recogniser.lm.trie.texts()
-    return [
-        {"ngram": texts[node], "change": float(changes[node])} for node in nodes if changes[node]
-    ]
+    changes = model.discriminant.language_model.largest_changes(ROWS_SHOWN)
+    return [{"ngram": ngram, "change": change} for ngram, change in changes]

@@ -17,6 +17,7 @@ from suc_torch.training.datamodule import NBestDataModule
 from suc_torch.training.module import JointTraining
 from suc_torch.training.recipe import Recipe
 from suc_torch.training.trainer import fit
+from suc_torch.training.watching import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,8 @@ def train_jointly(
         callbacks.insert(0, Regeneration(data))
     if adaptation:
         callbacks.append(TimeEstimate(data))
+    if trainer.loggers:
+        callbacks.append(Watcher(data))
     trainer.callbacks[:0] = callbacks  # type: ignore[attr-defined]
     fit(trainer, module.train(), data, checkpoint)
     model.discriminant.to(device).eval().load_state_dict(selection.best_parameters)

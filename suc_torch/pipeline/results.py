@@ -12,7 +12,7 @@ from pytorch_lightning.loggers import TensorBoardLogger
 from suc_torch.data.manifest import manifest_row
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, printable
-from suc_torch.evaluation.figures import confusion_matrix, missing_glyphs_allowed
+from suc_torch.evaluation.figures import confusion_matrix, missing_glyphs_allowed, wer_against_cer
 from suc_torch.evaluation.metrics import Evaluation, speech_note
 from suc_torch.evaluation.rejection import require_precision
 from suc_torch.evaluation.report import write_report
@@ -34,7 +34,9 @@ FINAL_SCALARS = {
 }
 
 
-def write_results(outcome: Outcome, folder: RunFolder, board: TensorBoardLogger) -> dict[str, Any]:
+def write_results(
+    outcome: Outcome, to_label: list[dict[str, Any]], folder: RunFolder, board: TensorBoardLogger
+) -> dict[str, Any]:
     model, corpus, dev, test, baselines, history, suspects = outcome
     rejection = None
     if (target := folder.config["target_precision"]) is not None:
@@ -54,13 +56,16 @@ def write_results(outcome: Outcome, folder: RunFolder, board: TensorBoardLogger)
         **history,
     }
     split, shown = ("test", test) if corpus.test else ("dev", dev)
-    found = {"suspects": suspects, "moved": moved_ngrams(model)}
+    found = {"suspects": suspects, "moved": moved_ngrams(model), "to_label": to_label}
     with folder.publishing(metrics) as results:
         save(model, results / contents.MODEL)
         write_json_lines(results / contents.PREDICTIONS, shown.rows())
         write_report(results / contents.REPORT, model, metrics, split, shown, **found)
+        if to_label:
+            write_json_lines(results / contents.TO_LABEL, to_label)
+            log.info("%s lists the rows most worth labelling next", contents.TO_LABEL)
         _keep_synthetic_speech(corpus.test, results)
-        _show_on_board(board, {"dev": dev, "test": test}, folder, history["best_iteration"])
+        _show_on_board(board, {"dev": dev, "test": test}, folder, metrics)
     return metrics
 
 
@@ -84,8 +89,15 @@ def _keep_synthetic_speech(test: list[Utterance], results: Path) -> None:
 
 
 def _show_on_board(
-    board: TensorBoardLogger, splits: dict[str, Evaluation], folder: RunFolder, iteration: int
+    board: TensorBoardLogger,
+    splits: dict[str, Evaluation],
+    folder: RunFolder,
+    metrics: Mapping[str, Any],
 ) -> None:
+    iteration = metrics["best_iteration"]
+    if metrics["dev"]["wer"] is not None:
+        figure = wer_against_cer(metrics["iterations"], metrics.get("note"))
+        board.experiment.add_figure("dev/wer_against_cer", figure, iteration, close=False)
     finals, settings = {}, folder.flat_config
     settings |= {key: printable(each) for key, each in settings.items() if isinstance(each, str)}
     for name, evaluation in splits.items():

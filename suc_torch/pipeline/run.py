@@ -6,14 +6,14 @@ from typing import Any
 
 import pytorch_lightning as pl
 
-from suc_torch.data.corpus import Corpus
-from suc_torch.data.value_lists import ValueLists
 from suc_torch.errors import InputError
 from suc_torch.pipeline.calibrate import calibrate
 from suc_torch.pipeline.checks import suggest_stronger_model
 from suc_torch.pipeline.contents import EVENTS_SUFFIX
 from suc_torch.pipeline.folder import RunFolder
+from suc_torch.pipeline.given import Given
 from suc_torch.pipeline.joint import choose_step_sizes, train_jointly
+from suc_torch.pipeline.labelling import worth_labelling
 from suc_torch.pipeline.outcome import judge
 from suc_torch.pipeline.prepare import data_digest, prepare
 from suc_torch.pipeline.results import write_results
@@ -26,7 +26,7 @@ from suc_torch.training.trainer import Board, make_trainer
 
 
 def run(
-    read_corpus: Callable[[], tuple[Corpus, ValueLists]], settings: TrainSettings, folder: RunFolder
+    read_corpus: Callable[[], Given], settings: TrainSettings, folder: RunFolder
 ) -> dict[str, Any] | None:
     """Returns the contents of `metrics.json`; of several processes, only the first does."""
     seed, board = settings.seed, Board(folder.tensorboard, EVENTS_SUFFIX)
@@ -35,7 +35,7 @@ def run(
     start_processes(trainer := trainer_for(board))
     device = trainer.strategy.root_device
     with folder.claimed():
-        corpus, value_lists = read_corpus()
+        corpus, value_lists, unlabelled = read_corpus()
         digest = _checked(data_digest(corpus, value_lists, settings), folder)
 
         inputs = prepare(corpus, value_lists, settings, device)
@@ -47,7 +47,8 @@ def run(
         model = with_slots_of_dev(model, start, seed)
         suggest_stronger_model(inputs.acoustic_model, inputs.corpus.dev, dev.wer)
         outcome = judge(model, dev, inputs.corpus, start, trained, recipe)
-        return write_results(outcome, folder, board) if trainer.is_global_zero else None
+        to_label = worth_labelling(model, unlabelled, settings.cache_dir)
+        return write_results(outcome, to_label, folder, board) if trainer.is_global_zero else None
 
 
 def _checked(digest: str, folder: RunFolder) -> str:

@@ -48,6 +48,12 @@ class LanguageModelScorer(Scorer):
         """Returns: (2, nodes) What training has added to `initial`."""
         return torch.stack([self.lm.log_probs, self.lm.backoffs]) - self.initial
 
+    def largest_changes(self, count: int) -> list[tuple[str, float]]:
+        """The n-grams whose log-probabilities training has moved most, and how far."""
+        changes = self.change()[0].cpu()
+        nodes = changes.abs().topk(min(count, len(changes))).indices.tolist()
+        return [(self.lm.trie.text(node), changes[node].item()) for node in nodes if changes[node]]
+
     def encode(self, lists: NBestLists) -> Sequence[Column]:
         texts, rows = lists.texts
         ngrams, contexts = self.lm.count(texts)

@@ -79,13 +79,15 @@ class DevSelection(pl.Callback):
     """Keeps the parameters of the iteration with the fewest errors on dev, of classes or slots.
 
     Iteration 0 is the start, which Lightning's sanity check measures. Of equals, the one with the
-    lowest log-loss stays; with no dev set, the last.
+    lowest log-loss stays; with no dev set, the last. Adapters help most with new voices, which
+    dev may lack, so with them the last stays that is within a standard error of the fewest.
     """
 
     def __init__(self, data: NBestDataModule) -> None:
         self.data = data
         self.iterations: list[dict[str, Any]] = []
         self.best_iteration = 0
+        self.fewest_errors = math.inf
         self.best_errors: tuple[float, float] = (math.inf, math.inf)
         self.best_parameters: dict[str, Tensor] = {}
         self.best_adapters: dict[str, Tensor] = {}
@@ -121,7 +123,9 @@ class DevSelection(pl.Callback):
             "oracle_wer": data.dev_oracle_wer,
         }
         self.iterations.append(row)
-        if errors < self.best_errors or not dev_rows:
+        self.fewest_errors = min(self.fewest_errors, errors[0])
+        is_as_good = errors[0] <= self.fewest_errors + math.sqrt(self.fewest_errors)
+        if errors < self.best_errors or not dev_rows or (data.adaptation and is_as_good):
             parameters = module.discriminant.state_dict().items()
             self.best_parameters = {name: value.to("cpu", copy=True) for name, value in parameters}
             self.best_adapters = {} if trainer.sanity_checking else data.adapters().tensors
@@ -130,8 +134,7 @@ class DevSelection(pl.Callback):
             self._show(trainer, row)
 
     def state_dict(self) -> dict[str, Any]:
-        names = ("iterations", "best_iteration", "best_errors", "best_parameters", "best_adapters")
-        return {name: getattr(self, name) for name in names}
+        return {name: value for name, value in vars(self).items() if name != "data"}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         vars(self).update(state_dict)

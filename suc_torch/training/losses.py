@@ -33,6 +33,7 @@ class MCE(Loss, ABC):
         super().__init__()
         self.eta, self.alpha = eta, alpha
         self.register_buffer("beta", torch.zeros(0), persistent=False)
+        self.scaled_d = torch.zeros(0)  # The α·d of each training list, from which β was set.
 
     @abstractmethod
     def contest(self, discriminants: Tensor, labels: Tensor) -> mce.Contest: ...
@@ -43,6 +44,7 @@ class MCE(Loss, ABC):
             d = mce.misclassification(self.contest(discriminants, labels), self.eta)
             own.append((self.alpha * d.cpu(), labels.cpu()))
         scaled, labels = map(torch.cat, zip(*chain.from_iterable(gathered(own)), strict=True))
+        self.scaled_d = scaled
         self.beta = mce.class_offsets(scaled, labels, classes).to(self.beta.device)
 
     def forward(self, discriminants: Tensor, labels: Tensor) -> Tensor:

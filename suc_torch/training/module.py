@@ -35,7 +35,7 @@ class JointTraining(pl.LightningModule):
         self.adaptation = adaptation
         self.discriminant, self.loss = discriminant, deepcopy(recipe.loss)
         self.recipe, self.classes = recipe, classes
-        self._updated_parts: tuple[str, ...] = ()
+        self.updated_parts: tuple[str, ...] = ()
         self._sums: dict[str, Tensor] = {}
 
     def training_step(self, step: Step) -> Tensor:
@@ -108,16 +108,16 @@ class JointTraining(pl.LightningModule):
         return step._replace(batch=step.batch.to(device), labels=labels, weights=weights)
 
     def on_train_batch_start(self, step: Step, _: int) -> None:
-        self._updated_parts = step.parts
+        self.updated_parts = step.parts
 
     def backward(self, loss: Tensor, *_: Any, **__: Any) -> None:
-        needed = [each.parameter for each in self.trainable() if each.part in self._updated_parts]
+        needed = [each.parameter for each in self.trainable() if each.part in self.updated_parts]
         # DDP waits for the gradient of every parameter, updated or not.
         loss.backward(inputs=needed if self.trainer.world_size == 1 else None)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         for each in self.trainable():
-            if each.part not in self._updated_parts:
+            if each.part not in self.updated_parts:
                 each.parameter.grad = None
 
     def on_train_batch_end(self, *_: Any) -> None:
