@@ -8,16 +8,13 @@ through `suc train` into a folder under --output, where a finished run is not re
 
 import argparse
 import json
-import os
 import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import platformdirs
-
 from benchmarks import few_examples, pauses, recipes, telephone
-from benchmarks.runs import run_command, run_once
+from benchmarks.runs import CACHE, run_command, run_once
 from benchmarks.tables import heading, row
 from suc_torch.asr.acoustic import STRONGER_MODEL, AcousticModel
 from suc_torch.asr.cache import transcribe_all
@@ -87,11 +84,8 @@ class Bench:
             splits["train"], splits["dev"] = split_off_dev(splits["train"], seed=0)
         rows, recipe = Corpus(**splits), DATASETS[corpus].simple_recipe
         if corpus == "telephone":
-            model, cache = (
-                AcousticModel(recipes.WAV2VEC2),
-                Path(os.environ.get("SUC_CACHE") or platformdirs.user_cache_dir("suc-torch")),
-            )
-            rows = rows.map(lambda some: transcribe_all(some, model, cache))
+            model = AcousticModel(recipes.WAV2VEC2)
+            rows = rows.map(lambda some: transcribe_all(some, model, CACHE))
         return recipe(rows)
 
 

@@ -63,7 +63,7 @@ class Language:
 
 
 def write_corpus(folder: Path, classes: int, utterances: int, emissions: bool = False) -> list[str]:
-    """Returns the overrides that name it. Dev and test are each a fiftieth of training's size."""
+    """Returns the overrides that name it. Dev and test are a fiftieth of training's size."""
     language = Language(classes)
     sizes = {"train": utterances, "dev": utterances // 50, "test": utterances // 50}
     for split, size in sizes.items():

@@ -12,7 +12,7 @@ import torch
 from scipy.sparse import csr_array, hstack, issparse, vstack
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_union
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from torchaudio.functional import resample
@@ -187,11 +187,18 @@ def _balanced_logistic(cost: float) -> Any:
 
 def _tf_idf(corpus: Corpus, texts_of: Callable[[Split], list[str]]) -> list[Any]:
     texts = list(map(texts_of, corpus))
-    vectoriser = make_union(
+    return list(map(_vectoriser().fit(texts[0]).transform, texts))
+
+
+def text_svm() -> Any:
+    return make_pipeline(_vectoriser(), _svm(1))
+
+
+def _vectoriser() -> Any:
+    return make_union(
         TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\S+", sublinear_tf=True),
         TfidfVectorizer(ngram_range=(2, 5), analyzer="char_wb", sublinear_tf=True),
     )
-    return list(map(vectoriser.fit(texts[0]).transform, texts))
 
 
 def _best_on_dev(

@@ -1,14 +1,34 @@
 """Running `suc` as users do."""
 
+import argparse
 import json
+import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
+import suc_torch
+
 SUC = str(Path(sys.executable).with_name("suc"))
+CACHE = Path(os.environ.get("SUC_CACHE") or platformdirs.user_cache_dir("suc-torch"))
+
+
+def run_tables(
+    usage: str | None, tables: Mapping[str, Callable[[Path, Path], None]], name: str
+) -> None:
+    """Each table takes the data's folder, and one for its runs."""
+    parser = argparse.ArgumentParser(description=usage)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--output", type=Path, default=Path("runs/benchmarks", name))
+    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
+    arguments = parser.parse_args()
+    for table in arguments.tables:
+        tables[table](arguments.data, arguments.output)
 
 
 def run_command(*arguments: str) -> bytes:
@@ -25,3 +45,22 @@ def run_once(
         run_command(command, *data, *options, f"output_dir={folder}", "overwrite=true")
         print(f"{folder} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
     return json.loads((folder / "metrics.json").read_text()) | {"folder": folder}
+
+
+def load_run(run: Mapping[str, Any]) -> suc_torch.Model:
+    model = suc_torch.load(run["folder"])
+    assert isinstance(model, suc_torch.Model)
+    return model
+
+
+def peak_of(*arguments: str) -> float:
+    with subprocess.Popen([SUC, *arguments], stdout=sys.stderr) as process:
+        return wait_for_peak(process)
+
+
+def wait_for_peak(process: subprocess.Popen[Any]) -> float:
+    """The most memory that it held, or that any one of its children did, in GB."""
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{process.args!r} failed")
+    return usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)

@@ -1,6 +1,6 @@
 """Rebuild the tables of docs/scale.md, on generated data.
 
-python -m benchmarks.scale [--tables classes emissions lm]
+python -m benchmarks.scale [--tables classes million emissions lm]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import generated
-from benchmarks.runs import SUC
+from benchmarks.runs import SUC, wait_for_peak
 from benchmarks.tables import heading, row
 from suc_torch import BeamSearch, NgramLM
 
@@ -36,6 +36,20 @@ def classes_table(output: Path) -> None:
         folder = output / f"lists-{utterances}"
         data = generated.write_corpus(folder, 2000, utterances)
         row(f"{utterances:,} utterances", *_train(data, folder / "run"))
+
+
+def million_table(output: Path) -> None:
+    heading(
+        "A million 10-best lists, 50 classes",
+        *(f"{name}, s" for name in STAGES),
+        "Peak GB a process",
+        "Test CER %",
+    )
+    data = generated.write_corpus(output / "million", 50, 1_000_000)
+    options = [*data, "classifier.batch_size=1024", "classifier.passes=2"]
+    os.environ["OMP_NUM_THREADS"] = "1"  # A core for each process.
+    for name, ranks in {"One process": [], "Two": ["trainer=ddp_cpu"]}.items():
+        row(name, *_train([*options, *ranks], output / "million/run"))
 
 
 def emissions_table(output: Path) -> None:
@@ -86,14 +100,17 @@ def _train(data: Sequence[str], folder: Path) -> list[float]:
             if line.startswith(tuple(STAGES.values())):
                 seconds.append(time.perf_counter() - last)
                 last += seconds[-1]
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{folder}: the run failed")
+        peak = wait_for_peak(process)
     cer = json.loads((folder / "metrics.json").read_text())["test"]["cer"]
-    return [*seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024), cer]
+    return [*seconds, peak, cer]
 
 
-TABLES = {"classes": classes_table, "emissions": emissions_table, "lm": lm_table}
+TABLES = {
+    "classes": classes_table,
+    "million": million_table,
+    "emissions": emissions_table,
+    "lm": lm_table,
+}
 
 
 def main() -> None:

@@ -6,7 +6,9 @@ Every process must make the same calls, in the same order, with the same items.
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from torch import Tensor, distributed
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor, distributed, from_numpy
 
 from suc_torch.errors import InputError
 
@@ -26,6 +28,13 @@ def own_share() -> slice:
 
 def own_part(values: Any) -> Any:
     return values[own_share()]
+
+
+def own_places(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], Tensor]:
+    """The places in `own_part` of those rows that it has, and which those are."""
+    places, owners = np.divmod(rows, own_share().step)
+    is_own = owners == own_share().start
+    return places[is_own], from_numpy(is_own)
 
 
 def sum_over_processes(tensors: Iterable[Tensor]) -> None:

@@ -9,7 +9,7 @@ import torch
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.decoder import Decoder
 from suc_torch.commands.launch import launch
-from suc_torch.pipeline import run
+from suc_torch.pipeline import given, run
 from suc_torch.sharing import own_share
 
 record = {"decoded": 0, "heard": 0}
@@ -35,6 +35,8 @@ def keep(outcome, *_):
     record["scales"] = torch.from_numpy(outcome.model.calibration.scales)
     torch.save(record, Path(os.environ["OBSERVED"], f"{own_share().start}.pt"))
 
+
+given.MAX_CORE_ROWS = int(os.environ.get("CORE_ROWS", given.MAX_CORE_ROWS))
 
 if __name__ == "__main__":
     observe(Decoder, "decode_all", lambda lists, *_: count("decoded", len(lists)))

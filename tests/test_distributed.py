@@ -12,6 +12,7 @@ import soundfile
 import torch
 from safetensors.torch import load_file
 
+from suc_torch.pipeline import given
 from tests.builders import (
     misheard_rows,
     misheard_splits,
@@ -19,6 +20,7 @@ from tests.builders import (
     vowel,
     vowel_splits,
     write_jsonl,
+    write_splits,
 )
 from tests.test_adaptation import ADAPT, learnt_adapters
 from tests.test_training import PAPER, TWO_BY_TWO
@@ -97,6 +99,27 @@ def test_two_nodes_with_uneven_shares(compare, emission_corpus):
     arguments = [*emission_corpus, *TWO_BY_TWO, "data.limit=35", "recipe.batch_size=17"]
     first, second = compare(arguments, TWO_NODES, environments=nodes)
     assert first["decoded"] / 18 == second["decoded"] / 17
+
+
+def test_two_processes_share_a_surplus(compare, tmp_path, monkeypatch):
+    monkeypatch.setenv("CORE_ROWS", "64")
+    monkeypatch.setattr(given, "MAX_CORE_ROWS", 64)
+    data = write_splits(
+        tmp_path,
+        train=misheard_rows() + misheard_rows(3),
+        dev=misheard_rows(1),
+        test=misheard_rows(2),
+    )
+    compare(
+        [
+            *data,
+            "classifier.batch_size=3",
+            "classifier.passes=1",
+            "recipe.folds=2",
+            "recipe.outer_iterations=0",
+        ],
+        ["trainer=ddp_cpu"],
+    )
 
 
 def test_torchrun_shares_the_recordings(compare, tiny_checkpoint, tmp_path):

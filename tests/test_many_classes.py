@@ -1,18 +1,22 @@
 """What keeps thousands of classes in memory, with the limits lowered to suit a small corpus."""
 
+import pickle
 from functools import partial
 
 import numpy as np
 import pytest
 
 import suc_torch
+from suc_torch.data import manifest
 from suc_torch.data.bags import Bags
-from suc_torch.pipeline import held_out, scorer_choice
-from suc_torch.scorers import maxent, svm, svm_solver, text_features
+from suc_torch.data.corpus import split_off_core
+from suc_torch.data.utterance import PackedList, Utterance
+from suc_torch.pipeline import given, held_out, scorer_choice
+from suc_torch.scorers import fitting, maxent, svm, svm_solver, text_features
 from suc_torch.scorers.examples import Examples
 from suc_torch.scorers.maxent import MaxEntClassifier
 from suc_torch.scorers.text_features import TextFeatures
-from tests.builders import write_splits
+from tests.builders import misheard_rows, write_emission_corpus, write_jsonl, write_splits
 from tests.test_mce import dense
 
 CLASSES = 40
@@ -72,3 +76,28 @@ def test_a_run_past_every_limit(train, tmp_path, monkeypatch, recipe):
     )
     assert metrics["test"]["cer"] == 0
     assert suc_torch.load(tmp_path / "run").predict(text="ring doex").label == "doex"
+
+
+def test_the_core_has_every_class_and_the_network_learns_from_the_rest(
+    train, tmp_path, monkeypatch
+):
+    rows = [Utterance(str(n), "rare" if n < 2 else "common") for n in range(1000)]
+    core, surplus = split_off_core(rows, 50, seed=0)
+    assert (len(core), len(surplus), core[:2]) == (50, 950, rows[:2])
+
+    monkeypatch.setattr(given, "MAX_CORE_ROWS", 60)
+    monkeypatch.setattr(manifest, "ROWS_UNPACKED", 5)
+    seen, score = [], fitting._on_surplus
+    monkeypatch.setattr(fitting, "_on_surplus", lambda *each: seen.extend(each[2]) or score(*each))
+    data = write_emission_corpus(tmp_path)
+    assert train(*data, "recipe.folds=1", "recipe.outer_iterations=0")["test"]["cer"] < 20
+    assert sorted(seen) == list(range(12))
+
+
+def test_a_packed_list_reads_as_the_list_does(tmp_path, monkeypatch):
+    path = write_jsonl(tmp_path / "a.jsonl", misheard_rows())
+    plain = manifest.read_input(path)
+    monkeypatch.setattr(manifest, "ROWS_UNPACKED", 0)
+    packed = pickle.loads(pickle.dumps(manifest.read_input(path)))
+    assert isinstance(packed[0].nbest, PackedList)
+    assert (packed, repr(packed), packed[0].nbest[1:]) == (plain, repr(plain), plain[0].nbest[1:])

@@ -1,33 +1,22 @@
 """Rebuild the tables of docs/speed.md.
 
-    python -m benchmarks.speed DATA [--tables decoding recordings adapting lists start]
+    python -m benchmarks.speed DATA [--tables decoding recordings calls adapting lists start]
 
-DATA holds a folder of manifests for each of atis-emissions, clinc150, dstc2 and fsdd.
+DATA holds a folder for each of atis-emissions, clinc150, coffee-orders, dstc2 and fsdd.
 """
 
-import argparse
-from pathlib import Path
-
-from benchmarks.speed import adapting, decoding, lists, recordings
+from benchmarks.runs import run_tables
+from benchmarks.speed import adapting, calls, decoding, lists, recordings
 
 TABLES = {
     "decoding": decoding.tables,
     "recordings": recordings.table,
+    "calls": calls.tables,
     "adapting": adapting.table,
     "lists": lists.table,
     "start": lists.start_table,
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--output", type=Path, default=Path("runs/benchmarks/speed"))
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    arguments = parser.parse_args()
-    for table in arguments.tables:
-        TABLES[table](arguments.data, arguments.output)
-
-
 if __name__ == "__main__":
-    main()
+    run_tables(__doc__, TABLES, "speed")

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import peft
-import platformdirs
 import torch
 import transformers
 
 from benchmarks.passes import pass_seconds
+from benchmarks.runs import CACHE
 from benchmarks.tables import heading, row
 from suc_torch.asr.acoustic import DEFAULT_MODEL
 from suc_torch.data.labelled import read_labelled
@@ -28,7 +28,7 @@ def table(data: Path, output: Path) -> None:
     heading(f"A pass over {RECORDINGS} recordings", "Trainer and peft, s", "Ours, s", "Ratio")
     for corpus in ("clinc150", "fsdd"):
         rows = read_labelled({"test": data / corpus / "test.csv"}, limit=RECORDINGS)["test"]
-        rows = with_speech(rows, platformdirs.user_cache_path("suc-torch"))
+        rows = with_speech(rows, CACHE)
         options = ["recipe=adapt", f"recipe.batch_size={BATCH_SIZE}"]
         ours = pass_seconds(list(map(manifest_row, rows)), options)
         peer = _peer_seconds(rows, output)

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-import platformdirs
 import soundfile
 import torch
 import transformers
 from torchaudio.functional import resample
 
 import suc_torch
-from benchmarks.runs import run_command, run_once
+from benchmarks.runs import CACHE, run_command, run_once
 from benchmarks.speed.lists import BRIEFLY
 from benchmarks.speed.timing import concurrent_seconds, in_turns, serving, timed, total_in_turns
 from benchmarks.tables import heading, row
@@ -61,7 +60,7 @@ def table(data: Path, output: Path) -> None:
     inputs = {
         corpus: with_speech(
             read_labelled({"test": data / corpus / "test.csv"}, limit=RECORDINGS)["test"],
-            platformdirs.user_cache_path("suc-torch"),
+            CACHE,
         )
         for corpus in ("clinc150", "fsdd")
     }

@@ -59,7 +59,14 @@ def concurrent_seconds(work: Callable[[Any], Any], items: Iterable[Any]) -> floa
 
 @contextmanager
 def serving(model_dir: Path) -> Iterator[Callable[..., Any]]:
-    """Yields a function that posts to a fresh `suc serve` on loopback."""
+    """Yields a function that posts to a fresh `suc serve`."""
+    with client_of(model_dir) as client:
+        yield lambda **body: client.post("/predict", **body).raise_for_status().json()
+
+
+@contextmanager
+def client_of(model_dir: Path) -> Iterator[httpx2.Client]:
+    """Of a fresh `suc serve` on loopback."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [SUC, "serve", f"model_dir={model_dir}", f"port={port}", "device=cpu"]
@@ -71,6 +78,6 @@ def serving(model_dir: Path) -> Iterator[Callable[..., Any]]:
                     client.get("/health")
                     break
                 time.sleep(0.2)
-            yield lambda **body: client.post("/predict", **body).raise_for_status().json()
+            yield client
         finally:
             server.terminate()

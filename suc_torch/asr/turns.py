@@ -13,9 +13,10 @@ from suc_torch.errors import InputError
 # All are in seconds. The usual pause that ends a turn, and the range that is allowed.
 PAUSE, PAUSES = 0.7, (0.1, 10.0)
 LONGEST_TURN = 120.0
-# A turn's recording has this much before the voice, and after it: enough to find its edges by.
-LEAD, TAIL = 0.7, 0.3
 FRAME_SECONDS = voice.FRAME / voice.RATE
+# A turn's recording has this much before the voice, and after it: enough to find its edges by. It
+# starts on one of the call's own frames, so that it is cut as the whole call would be.
+LEAD, TAIL = 24 * FRAME_SECONDS, 0.3
 
 
 class Turn(NamedTuple):

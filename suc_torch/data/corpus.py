@@ -3,6 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ DEV_SHARE = 0.15
 MAX_DEV_SIZE = 3000
 MIN_SPEAKERS_TO_KEEP_APART = 4
 MAX_SPEAKER_SHARE = 2 / 3
+MIN_CORE_ROWS = 20
 
 
 class Corpus(NamedTuple):
@@ -98,3 +100,19 @@ def _hold_out(
             left.subtract(taken)
             held_out.update(group)
     return held_out
+
+
+def split_off_core(
+    utterances: list[Utterance], size: int, seed: int
+) -> tuple[list[Utterance], list[Utterance]]:
+    """That many rows, with the classes in proportion but a few of even the rarest; and the rest."""
+    order = np.random.default_rng(seed).permutation(len(utterances)).tolist()
+    seen, firsts = Counter[str | None](), []
+    for row in order if len(utterances) > size else ():
+        seen[utterances[row].label] += 1
+        if seen[utterances[row].label] <= MIN_CORE_ROWS:
+            firsts.append(row)
+    is_core = np.zeros(len(utterances), bool)
+    is_core[firsts] = True
+    is_core[[row for row in order if not is_core[row]][: max(0, size - len(firsts))]] = True
+    return list(compress(utterances, is_core)), list(compress(utterances, ~is_core))

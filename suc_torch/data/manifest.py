@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 # A folder that holds one of these is described by it.
 FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl")
+# Past this many rows, memory matters more than the time that packing their lists takes.
+ROWS_UNPACKED = 20_000
 
 
 class BadRow(NamedTuple):
@@ -132,7 +134,8 @@ def _parse_rows(rows: Rows, path: str, folder: Path, unique_ids: bool) -> list[U
                 name = fields.parse_text(row.get("id", _audio_name(row) or name), "id")
                 if unique_ids and "id" in row and first_rows.setdefault(name, number) != number:
                     raise InputError(f"row {first_rows[name]} has the same id, {name}")
-                entries.append(_parse_row(row, name, origin, folder, alphabet))
+                utterance = _parse_row(row, name, origin, folder, alphabet)
+                entries.append(utterance if len(entries) < ROWS_UNPACKED else utterance.packed())
         except InputError as error:
             entries.append(BadRow(name, error))
     if not entries:

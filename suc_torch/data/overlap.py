@@ -4,6 +4,7 @@ The same recording, or the same list of scores, never arises twice by chance. Sh
 callers say "yes" and "pay my bill" all day. So those count only if the long ones recur too.
 """
 
+import hashlib
 import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
@@ -134,8 +135,13 @@ def _mark(row: Utterance) -> Hashable | None:
     # Services round their confidences, so that a few values recur all day.
     is_exact = any(score != round(score, ROUNDED_DECIMALS) for score, _ in scored)
     if len(scored) >= TOP_HYPOTHESES:  # A copy may have been cut short.
-        return frozenset(nlargest(TOP_HYPOTHESES, scored))
-    return frozenset(scored) if is_exact else None
+        return _digest(nlargest(TOP_HYPOTHESES, scored))
+    return _digest(scored) if is_exact else None
+
+
+def _digest(scored: Sequence[tuple[float, str]]) -> bytes:
+    """A million lists' texts would take gigabytes."""
+    return hashlib.blake2b(repr(sorted(set(scored))).encode(), digest_size=16).digest()
 
 
 def _wording(row: Utterance) -> str:

@@ -1,8 +1,10 @@
 """Utterances and the hypotheses about their words."""
 
 import hashlib
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import marshal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,16 +47,40 @@ class Slot(NamedTuple):
     start: int | None = None
 
 
-NBest = list[Hypothesis]
+class PackedList(Sequence[Hypothesis]):
+    """An N-best list in a third of the memory. It is unpacked whenever it is read."""
+
+    __slots__ = ("_length", "_packed")
+
+    def __init__(self, hypotheses: Sequence[Hypothesis]) -> None:
+        self._packed, self._length = marshal.dumps(list(map(tuple, hypotheses))), len(hypotheses)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Hypothesis]:
+        return map(Hypothesis._make, marshal.loads(self._packed))
+
+    def __getitem__(self, place: Any) -> Any:
+        return list(self)[place]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+NBest = Sequence[Hypothesis]
 States = NDArray[np.float32] | StoredArray
 
 
-def or_silence(nbest: NBest | None) -> NBest:
+def or_silence(nbest: NBest | None) -> list[Hypothesis]:
     """An empty list means that nothing was said."""
-    return nbest or [Hypothesis("")]
+    return list(nbest or [Hypothesis("")])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Utterance:
     """A row of a manifest.
 
@@ -104,6 +130,13 @@ class Utterance:
         if self.nbest:
             return self.nbest[0].text
         return self.emissions.greedy_text() if self.emissions else ""
+
+    def packed(self) -> "Utterance":
+        return (
+            replace(self, nbest=PackedList(self.nbest))
+            if self.nbest and isinstance(self.nbest, list)
+            else self
+        )
 
     def waveform(self) -> Waveform:
         assert self.audio is not None

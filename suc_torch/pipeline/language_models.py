@@ -7,6 +7,7 @@ from suc_torch.data.text import Normaliser
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.pipeline.prepare import Inputs
 from suc_torch.pipeline.slot_data import SlotData
+from suc_torch.sharing import gathered
 
 
 def language_models(
@@ -23,16 +24,20 @@ def language_models(
     # A typed dev row is never decoded, so the LM cannot flatter it.
     usable = [n for n, row in enumerate(rows) if n < len(train) or row.source is None]
 
-    def estimate(left_out: set[int]) -> NgramLM:
+    def estimate(left_out: set[int], more: Counter[str]) -> NgramLM:
         kept = [row for row in usable if row not in left_out]
         own = slots.lm_text(kept, sentences) if slots else Counter(sentences[row] for row in kept)
-        return NgramLM.estimate([*own, *extra], order, [*own.values(), *extra.values()])
+        return NgramLM.estimate([*own, *more], order, [*own.values(), *more.values()])
 
-    lm = estimate(set())
+    # Beside another recogniser's lists, the LM counts for too little to be worth that much more.
+    decoded = (row for row in inputs.surplus if row.text and row.nbest is None)
+    lm = estimate(
+        set(), sum(gathered(Counter(normalise(row.text or "") for row in decoded)), extra)
+    )
     lms = [lm] * len(train)
     if len(folds) > 1 and any(each.source is not None for each in train):
         for fold in folds:
-            of_others = estimate(set(fold.tolist()))
+            of_others = estimate(set(fold.tolist()), extra)
             for row in fold:
                 lms[row] = of_others
     return lm, lms

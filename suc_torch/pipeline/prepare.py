@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ from suc_torch.pipeline.checks import (
     check_language_is_heard,
     check_something_was_said,
 )
+from suc_torch.pipeline.given import Given
 from suc_torch.pipeline.settings import EncoderSettings, MaxEntSettings, TrainSettings
 from suc_torch.pipeline.users_scorers import users_scorers
 from suc_torch.progress import track
@@ -41,7 +43,7 @@ TRIAL_RECORDINGS = 50
 
 
 class Inputs(NamedTuple):
-    """`lm` and `extra_text` are those of the settings `lm.arpa` and `lm.text`."""
+    """`lm` and `extra_text` are those of the settings `lm.arpa` and `lm.text`. See `Given`."""
 
     corpus: Corpus
     acoustic_model: AcousticModel
@@ -50,11 +52,12 @@ class Inputs(NamedTuple):
     sentence_features: SentenceFeatures
     embedder: SentenceEmbedder | None
     value_lists: ValueLists
+    surplus: list[Utterance]
+    surplus_size: int
 
 
-def prepare(
-    corpus: Corpus, value_lists: ValueLists, settings: TrainSettings, device: torch.device
-) -> Inputs:
+def prepare(given: Given, settings: TrainSettings, device: torch.device) -> Inputs:
+    corpus, value_lists, _, surplus, _ = given
     if settings.speak is None:
         settings = settings.model_copy(
             update={"speak": all(u.source is None for u in corpus.train)}
@@ -90,17 +93,28 @@ def prepare(
             _transcribed(corpus.dev, acoustic_model, settings, held_out),
             _transcribed(corpus.test, acoustic_model, settings, held_out),
         )
+        surplus = _speak_and_transcribe(acoustic_model, settings, _sound(settings, VOICES), surplus)
     check_something_was_said(corpus.train, normalise)
-    return Inputs(corpus, acoustic_model, lm, extra_text, features, embedder, value_lists)
+    return Inputs(
+        corpus,
+        acoustic_model,
+        lm,
+        extra_text,
+        features,
+        embedder,
+        value_lists,
+        surplus,
+        given.surplus_size,
+    )
 
 
-def data_digest(corpus: Corpus, value_lists: ValueLists, settings: TrainSettings) -> str:
+def data_digest(given: Given, settings: TrainSettings) -> str:
     """Changes whenever a row, or a file that the run reads, does."""
-    digest = hashlib.sha256()
+    corpus, digest = given.corpus, hashlib.sha256()
     for path in (settings.lm.arpa, settings.lm.text):
         digest.update(path.read_bytes() if path and path.is_file() else b"")
     digest.update(Noise.read(settings.recipe.noise).digest())
-    digest.update(repr(value_lists).encode())
+    digest.update(repr(given.value_lists).encode())
     digest.update(repr([len(split) for split in corpus]).encode())
     for row in track(corpus.utterances, "Fingerprinting the data"):
         # The id decides the sound of synthetic speech, and the speaker decides the folds.
@@ -117,21 +131,22 @@ def _sound(settings: TrainSettings, voices: tuple[str, ...]) -> Sound:
 def _transcribed(
     rows: list[Utterance], model: AcousticModel, settings: TrainSettings, sound: Sound = USUAL_SOUND
 ) -> list[Utterance]:
-    def speak_and_transcribe(some: Sequence[Utterance]) -> list[Utterance]:
-        spoken = with_speech(some, settings.cache_dir, sound) if settings.speak else some
-        # What the sound's scorer learnt of two synthetic voices would mislead it on real callers.
-        return [
-            replace(heard, states=None) if row.source is None else heard
-            for row, heard in zip(
-                some, transcribe_all(spoken, model, settings.cache_dir), strict=True
-            )
-        ]
-
-    heard = shared(speak_and_transcribe, rows)
+    heard = shared(partial(_speak_and_transcribe, model, settings, sound), rows)
     cached = (each.emissions.source for each in heard if each.emissions)
     if not all(gathered(all(path.exists() for path in cached if isinstance(path, Path)))):
         raise InputError(f"every node must see cache_dir={settings.cache_dir}; choose a shared one")
     return heard
+
+
+def _speak_and_transcribe(
+    model: AcousticModel, settings: TrainSettings, sound: Sound, rows: Sequence[Utterance]
+) -> list[Utterance]:
+    spoken = with_speech(rows, settings.cache_dir, sound) if settings.speak else rows
+    # What the sound's scorer learnt of two synthetic voices would mislead it on real callers.
+    return [
+        replace(heard, states=None) if row.source is None else heard
+        for row, heard in zip(rows, transcribe_all(spoken, model, settings.cache_dir), strict=True)
+    ]
 
 
 def _check_settings(corpus: Corpus, settings: TrainSettings) -> None:

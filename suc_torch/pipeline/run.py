@@ -35,10 +35,11 @@ def run(
     start_processes(trainer := trainer_for(board))
     device = trainer.strategy.root_device
     with folder.claimed():
-        corpus, value_lists, unlabelled = read_corpus()
-        digest = _checked(data_digest(corpus, value_lists, settings), folder)
+        given = read_corpus()
+        digest = _checked(data_digest(given, settings), folder)
+        given = given.with_surplus_set_aside(seed)
 
-        inputs = prepare(corpus, value_lists, settings, device)
+        inputs = prepare(given, settings, device)
         start = with_slots(make_start(inputs, settings, device), seed)
         on_first(lambda: folder.begin(digest))
         recipe = choose_step_sizes(start, settings.recipe, seed, lambda: trainer_for(None))
@@ -47,7 +48,7 @@ def run(
         model = with_slots_of_dev(model, start, seed)
         suggest_stronger_model(inputs.acoustic_model, inputs.corpus.dev, dev.wer)
         outcome = judge(model, dev, inputs.corpus, start, trained, recipe)
-        to_label = worth_labelling(model, unlabelled, settings.cache_dir)
+        to_label = worth_labelling(model, given.unlabelled, settings.cache_dir)
         return write_results(outcome, to_label, folder, board) if trainer.is_global_zero else None
 
 

@@ -1,7 +1,7 @@
 """Stage 2. The model that joint training starts from: each scorer, fitted alone."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from suc_torch.asr.recogniser import Recogniser
+from suc_torch.asr.recogniser import UTTERANCES_AT_ONCE, Recogniser
 from suc_torch.data.bags import Indices
 from suc_torch.data.corpus import Corpus, speaker_folds
 from suc_torch.data.labels import class_named, in_words
@@ -36,8 +36,9 @@ from suc_torch.pipeline.weights import (
     scorer_weights,
     trusted_rows,
 )
+from suc_torch.progress import in_chunks
 from suc_torch.scorers.embedding import embedded_texts
-from suc_torch.scorers.examples import UNSEEN, Examples
+from suc_torch.scorers.examples import UNSEEN, Examples, Surplus
 from suc_torch.scorers.language_model import LanguageModelScorer
 from suc_torch.scorers.measurements import RecogniserScorer, SpellingScorer, WordCountScorer
 from suc_torch.scorers.scorer import Scorer
@@ -114,7 +115,10 @@ def make_start(inputs: Inputs, settings: TrainSettings, device: torch.device) ->
 
     sharpness = tune_sharpness(held_out) if recipe.experts else 1.0
     scales = (acoustic_scale(decoder, recipe.L), sharpness, 1.0)
-    held_out = replace(held_out, examples=replace(held_out.examples, scales=scales, device=device))
+    # A fold's LM has not seen the surplus's transcripts.
+    surplus = _surplus(inputs, recogniser.with_lm(lms[0]), prepare_lists)
+    examples = replace(held_out.examples, scales=scales, device=device, surplus=surplus)
+    held_out = replace(held_out, examples=examples)
     if inputs.embedder:
         _store_embeddings(inputs.embedder, held_out.examples, sharpness, settings)
     # Adapters change what dev sounds like, and no constant could then undo having learnt it.
@@ -166,6 +170,22 @@ def _discriminant(
     scorers |= fitted.scorers
     ones = {name: [1.0] * (3 if each.ranks_hypotheses else 2) for name, each in scorers.items()}
     return Discriminant(scorers, ones | weights)
+
+
+def _surplus(
+    inputs: Inputs,
+    recogniser: Recogniser,
+    prepare_lists: Callable[[Sequence[Utterance]], NBestLists],
+) -> Surplus | None:
+    if not inputs.surplus_size:
+        return None
+    numbers: dict[str | None, int] = {name: n for n, name in enumerate(inputs.corpus.labels)}
+    labels = np.array([numbers[each.label] for each in inputs.surplus], np.int64)
+    chunks = in_chunks(inputs.surplus, UTTERANCES_AT_ONCE, "Decoding the surplus")
+    rows = [each.packed() for chunk in chunks for each in recogniser(chunk)]
+    return Surplus(
+        inputs.surplus_size, lambda some: (prepare_lists([rows[n] for n in some]), labels[some])
+    )
 
 
 def _store_embeddings(

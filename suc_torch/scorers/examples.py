@@ -1,10 +1,10 @@
 """Labelled lists, which scorers are fitted to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -20,6 +20,18 @@ UNSEEN = -1
 TRANSCRIPT_SHARE = 0.3
 
 
+class Surplus(NamedTuple):
+    """More training rows than can be held with their features. Each process has only its share.
+
+    Attributes:
+        size: Of all the shares.
+        take: Gives the lists and the classes of some rows, by their places in this process's.
+    """
+
+    size: int
+    take: Callable[[Indices], tuple[NBestLists, Indices]]
+
+
 @dataclass(frozen=True)
 class Examples:
     """Lists, their class numbers, and the normalised transcript of any that has one.
@@ -28,6 +40,7 @@ class Examples:
         classes: How many there are, whether or not these rows have them all.
         scales: For each of LIST_KINDS, what turns its totals into log-probabilities.
         device: Where to fit a network.
+        surplus: For a scorer that can learn a batch at a time.
     """
 
     lists: NBestLists
@@ -36,6 +49,7 @@ class Examples:
     classes: int
     scales: tuple[float, float, float] = (1.0, 1.0, 1.0)
     device: torch.device = field(default=torch.device("cpu"))
+    surplus: Surplus | None = None
 
     @classmethod
     def of_texts(

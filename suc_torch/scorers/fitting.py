@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,7 @@ from suc_torch.nbest.gathering import PerHypothesis
 from suc_torch.progress import track
 from suc_torch.scorers.examples import Examples, class_weights
 from suc_torch.scorers.scorer import Scorer
-from suc_torch.sharing import own_part, sum_over_processes
+from suc_torch.sharing import own_part, own_places, sum_over_processes
 
 LOGITS_AT_ONCE = 2**24
 WARM_UP = 0.05  # The share of training over which decaying step sizes first rise.
@@ -66,29 +66,46 @@ class Alone:
 def fit_by_adam(
     scorer: Scorer, examples: Examples, passes: int, step: float, batch_size: int
 ) -> None:
-    """Each process of a distributed run takes its share of every batch."""
+    """Each process of a distributed run takes its share of every batch. A surplus is seen once."""
     device, alone = examples.device, Alone(scorer.to(examples.device).train(), examples)
     groups = [{"params": [each], "lr": share * step} for each, _, share in scorer.trainable()]
     optimizer = torch.optim.Adam(groups, eps=ADAM_EPSILON, fused=True)
-    cuts = range(batch_size, len(examples), batch_size)
-    plan = [
-        rows
-        for _ in range(passes)
-        for rows in np.split(torch.randperm(len(examples)).numpy(), cuts)
-    ]
+    plan = [(False, rows) for _ in range(passes) for rows in _batches(len(examples), batch_size)]
+    if examples.surplus and passes:
+        plan += [(True, rows) for rows in _batches(examples.surplus.size, batch_size)]
+        plan = [plan[number] for number in torch.randperm(len(plan)).tolist()]
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: rise_and_fall(n, len(plan)))
-    labels = torch.from_numpy(examples.labels)
-    weights = torch.from_numpy(class_weights(examples.labels, BALANCE)).float()
-    for rows in track(plan, "Fitting the classifier"):
-        own, noise = own_part(rows), own_part(torch.rand(len(rows), NOISE_WIDTH))
-        scores, truths = alone(own, noise), moved(labels[own], device)
+    weights = torch.zeros(examples.classes)
+    weights[examples.labels] = torch.from_numpy(class_weights(examples.labels, BALANCE)).float()
+    for is_surplus, rows in track(plan, "Fitting the classifier"):
+        noise = torch.rand(len(rows), NOISE_WIDTH)
+        if is_surplus:
+            scores, labels = _on_surplus(scorer, examples, rows, noise)
+        else:
+            scores, labels = alone(own_part(rows), own_part(noise)), examples.labels[own_part(rows)]
+        truths = moved(torch.from_numpy(labels), device)
         losses = nn.functional.cross_entropy(scores, truths, reduction="none")
         optimizer.zero_grad()
-        (losses @ moved(weights[own], device)).backward()
+        (losses @ moved(weights[labels], device)).backward()
         sum_over_processes(each.grad for each in scorer.parameters() if each.grad is not None)
         optimizer.step()
         schedule.step()
     optimizer.zero_grad()
+
+
+def _batches(rows: int, size: int) -> list[Indices]:
+    return np.split(torch.randperm(rows).numpy(), range(size, rows, size))
+
+
+def _on_surplus(
+    scorer: Scorer, examples: Examples, rows: Indices, noise: Tensor
+) -> tuple[Tensor, Indices]:
+    """The scores and the classes of those rows that this process has."""
+    assert examples.surplus
+    places, is_own = own_places(rows)
+    lists, labels = examples.surplus.take(places)
+    batch = replace(examples, lists=lists, labels=labels, transcripts=[None] * len(labels))
+    return Alone(scorer, batch)(np.arange(len(labels)), noise[is_own]), labels
 
 
 def rise_and_fall(step: int, steps: int) -> float:

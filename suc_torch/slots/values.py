@@ -108,7 +108,11 @@ class SlotValues:
         if value in self.by_slot.get(name, ()):
             return name, value
         words = self.normalise(value)
-        return name, self.look_up(name, words) or in_digits(words, self.normalise.language) or value
+        meant = self.look_up(name, words)
+        # What a recogniser once wrote for one value may really be another.
+        if meant and unspaced(words) in map(unspaced, self.by_slot[name][meant].said):
+            return name, meant
+        return name, in_digits(words, self.normalise.language) or value
 
     @cached_property
     def _meanings(self) -> dict[str, dict[str, str]]:

@@ -22,7 +22,7 @@ from suc_torch.nbest.batch import NOISE_WIDTH, Batch, Corrections, EncodedLists
 from suc_torch.nbest.lists import NBestList, NBestLists
 from suc_torch.progress import track
 from suc_torch.scorers.examples import Examples, class_weights
-from suc_torch.sharing import own_part, own_share, shared
+from suc_torch.sharing import own_part, own_places, own_share, shared
 from suc_torch.slots.targets import SLOT_COLUMNS, SlotTarget, slot_columns
 from suc_torch.training.adaptation import Adaptation, Recording
 from suc_torch.training.folds import decode_held_out
@@ -86,10 +86,9 @@ class Share:
 
     def step(self, rows: Indices, noise: Tensor | None = None, parts: tuple[str, ...] = ()) -> Step:
         """With those of `rows` that this process has."""
-        places, owners = np.divmod(rows, own_share().step)
-        is_own = owners == own_share().start
+        places, is_own = own_places(rows)
         noise = None if noise is None else noise[is_own]
-        return self.own_step(places[is_own], noise)._replace(parts=parts)
+        return self.own_step(places, noise)._replace(parts=parts)
 
     def own_step(self, places: Indices, noise: Tensor | None = None) -> Step:
         """`places` count among this process's rows."""
