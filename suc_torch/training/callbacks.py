@@ -134,7 +134,8 @@ class DevSelection(pl.Callback):
             self._show(trainer, row)
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "data"}
+        best = ("best_iteration", "best_errors", "best_parameters", "best_adapters")
+        return {name: getattr(self, name) for name in ("iterations", "fewest_errors", *best)}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         vars(self).update(state_dict)
