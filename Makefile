@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[synth,serve,flashlight,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[synth,serve,dev]"
 	touch $@
 
 demo: install

@@ -32,7 +32,7 @@ def read_arrays(path: Path) -> Arrays | None:
     try:
         with path.open("rb") as file:
             return dict(np.lib.npyio.NpzFile(file))
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+    except OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error:
         return None
 
 

@@ -4,15 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TypeVar
 
 MAX_FAULTS_SHOWN = 50
 # Control characters, line separators, overrides of direction, and the bytes of a file name that
 # is not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class InputError(ValueError):
@@ -38,7 +34,7 @@ def located(place: object) -> Iterator[None]:
         raise type(error)(*(f"{place}: {fault}" for fault in error.args)) from error
 
 
-def each_or_fault(
+def each_or_fault[T, R](
     work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]
 ) -> list[R | InputError]:
     """As `work(items)`, except that a bad item gets its error and the others their results."""

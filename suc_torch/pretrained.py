@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -19,8 +19,6 @@ CHECKPOINT_SUFFIXES = (".json", ".safetensors", ".bin")
 COPIED_SUFFIXES = (*CHECKPOINT_SUFFIXES, ".txt", ".model", ".md")
 # A checkpoint may lack these weights, which we never use.
 UNUSED_WEIGHTS = ("masked_spec_embed", "pooler.")
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -40,7 +38,7 @@ def quietly() -> Iterator[Any]:
             its_log.enable_progress_bar()
 
 
-def cache_first(fetch: Callable[..., T], what: str) -> T:
+def cache_first[T](fetch: Callable[..., T], what: str) -> T:
     """Call a function of the hub's, and let it use the network only if the cache will not do."""
     # The hub, its HTTP client and each kind of file have errors of their own.
     with suppress(Exception):
@@ -131,7 +129,7 @@ class Checkpoint:
         """`loader` is a class of transformers, such as "AutoTokenizer"."""
         return self.fetch(partial(self._from_pretrained, loader, **options))
 
-    def fetch(self, function: Callable[..., T]) -> T:
+    def fetch[T](self, function: Callable[..., T]) -> T:
         """Call a function of transformers that takes `revision` and `local_files_only`."""
         with quietly():
             return cache_first(partial(function, revision=self.revision), self.what)

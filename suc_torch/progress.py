@@ -2,21 +2,19 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 from suc_torch.sharing import own_share
 
-T = TypeVar("T")
 
-
-def track(items: Iterable[T], description: str) -> Iterable[T]:
+def track[T](items: Iterable[T], description: str) -> Iterable[T]:
     """Show a bar once the loop has proved slow."""
     return _bar(description, iterable=items)
 
 
-def in_chunks(items: Sequence[T], size: int, description: str) -> Iterator[Sequence[T]]:
+def in_chunks[T](items: Sequence[T], size: int, description: str) -> Iterator[Sequence[T]]:
     """Slices of `items`, under a bar that counts the items."""
     if len(items) <= size:  # Making a bar takes longer than a single prediction.
         yield from [items] if items else []

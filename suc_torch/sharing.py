@@ -4,16 +4,13 @@ Every process must make the same calls, in the same order, with the same items.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, distributed, from_numpy
 
 from suc_torch.errors import InputError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Bounds the size of a message, and how long a process can be kept waiting for another.
 ITEMS_AT_ONCE = 2048
@@ -44,7 +41,7 @@ def sum_over_processes(tensors: Iterable[Tensor]) -> None:
             distributed.all_reduce(tensor)
 
 
-def gathered(value: T) -> list[T]:
+def gathered[T](value: T) -> list[T]:
     """That of each process, the first one's first."""
     if not _is_distributed():
         return [value]
@@ -58,7 +55,7 @@ def on_first(work: Callable[[], object]) -> None:
     shared(lambda items: [work() for _ in items], [None])
 
 
-def shared(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
+def shared[T, R](work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
     """The same as `work(items)`, which must give one result for each item."""
     if not _is_distributed():
         return list(work(items))
@@ -67,7 +64,7 @@ def shared(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> li
     return [each for at in starts for each in _shared(work, items[at : at + size])]
 
 
-def _shared(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
+def _shared[T, R](work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
     mine: Sequence[R] | InputError
     try:
         mine = work(items[own_share()])

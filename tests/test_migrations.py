@@ -1,6 +1,7 @@
 """The models in format_1 were saved by the first release, and gave the answers beside them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,10 +9,12 @@ import torch
 from safetensors.torch import load_file
 
 import suc_torch
+from suc_torch.asr import recogniser
+from suc_torch.data.alphabet import Alphabet
 from suc_torch.data.manifest import read_input
 from suc_torch.model.migrations import from_format_1
 from suc_torch.model.storage import save
-from tests.builders import misheard_rows, write_jsonl
+from tests.builders import TOKENS, emissions_of, misheard_rows, write_jsonl
 from tests.test_rescore import with_non_words
 
 MODELS = Path(__file__).with_name("format_1")
@@ -39,3 +42,11 @@ def test_its_acoustic_expert_loses_its_say_on_a_class_without_recordings():
     tensors["acoustic_expert"] = torch.tensor([[2.0, -2.0, 0.0], [0.5, -0.5, -1.0]])
     migrated = from_format_1(fields, tensors)[1]["scorers.sound.weights"]
     assert migrated.tolist() == [[2, -2, 0], [0.5, -0.5, 0]]
+
+
+def test_a_model_of_torchaudios_decoder_decodes_without_flashlight(run_dir, tmp_path, monkeypatch):
+    monkeypatch.setattr(recogniser, "find_spec", lambda name: None)
+    description = shutil.copytree(run_dir / "model", tmp_path / "model") / "model.json"
+    description.write_text(description.read_text().replace('"native"', '"torchaudio"'))
+    decoder = suc_torch.load(tmp_path).recogniser.decoder(Alphabet.from_tokens(TOKENS))
+    assert decoder(emissions_of("pay my bill"))[0].text == "pay my bill"

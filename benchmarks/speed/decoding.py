@@ -47,7 +47,7 @@ class Result(NamedTuple):
     oracle_wer: float
     decode: Decode
 
-    def is_as_good_as(self, other: "Result") -> bool:
+    def is_as_good_as(self, other: Result) -> bool:
         return self.wer <= other.wer and self.oracle_wer <= other.oracle_wer
 
 

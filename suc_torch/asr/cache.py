@@ -60,6 +60,8 @@ def _from_arrays(arrays: Arrays, path: Path, model: AcousticModel) -> Transcript
     if model.alphabet:
         words = Emissions(path, model.alphabet, "log_probs")
     else:
-        words = list(map(Hypothesis, map(str, arrays["texts"]), map(float, arrays["scores"])))
+        words = list(
+            map(Hypothesis, map(str, arrays["texts"]), map(float, arrays["scores"]), strict=True)
+        )
     states = StoredArray(path, "states")
     return Transcription(words, states, float(arrays["voice"]), model.adapters.digest)

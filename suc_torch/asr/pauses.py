@@ -88,7 +88,7 @@ def _noise(pause: Samples, speech_power: NDArray[np.float32]) -> NDArray[np.floa
     if len(pause) >= MIN_PAUSE:
         noise += np.median(_band_power(pause[: min(NOISE_SAMPLE, len(pause) // 2)]), axis=0)
     most = max(speech_power.sum(axis=1).max() / MIN_HEADROOM, floor)
-    return noise * min(1, most / noise.sum())
+    return noise * min(1.0, float(most / noise.sum()))
 
 
 def _quiet_length(power: NDArray[np.float32], noise: NDArray[np.float32]) -> int:

@@ -1,9 +1,11 @@
 """From an utterance, whatever it brings, to its N-best list."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 from itertools import groupby
-from typing import Literal
+from typing import Literal, Self
 
 from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.decoder import Decoder, SearchSettings
@@ -15,12 +17,23 @@ from suc_torch.errors import located
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.progress import in_chunks
 
+log = logging.getLogger(__name__)
+
 # Enough to keep many cores busy, and few enough that memory does not grow with the corpus.
 UTTERANCES_AT_ONCE = 256
 
 
 class DecoderSettings(SearchSettings):
     name: Literal["native", "torchaudio"] = "native"
+
+    def usable(self) -> Self:
+        """A saved model must work where Flashlight, which has to be compiled, is missing."""
+        if self.name == "native" or find_spec("flashlight"):
+            return self
+        log.warning(
+            "warning: flashlight-text is missing, so decoder=native searches this model's LM"
+        )
+        return self.model_copy(update={"name": "native"})
 
     def build(self, lm: NgramLM, alphabet: Alphabet) -> Decoder:
         # Imported here: N-best lists are classified without waiting for these.
@@ -50,7 +63,7 @@ class Recogniser:
         chunks = in_chunks(utterances, UTTERANCES_AT_ONCE, "Decoding")
         return [recognised for chunk in chunks for recognised in self._recognise(chunk)]
 
-    def with_lm(self, lm: NgramLM) -> "Recogniser":
+    def with_lm(self, lm: NgramLM) -> Recogniser:
         return Recogniser(self.acoustic_model, lm, self.settings)
 
     def decoder(self, alphabet: Alphabet) -> Decoder:

@@ -23,7 +23,7 @@ KENLM_MAX_ORDER = 6
 
 
 def check_torchaudio_decoder(lm_order: int, spelling_cost: float | None) -> None:
-    require_extra("flashlight", "flashlight", "decoder=torchaudio (Python 3.12 at most)")
+    require_extra("flashlight", "flashlight", "decoder=torchaudio")
     if lm_order > KENLM_MAX_ORDER:
         raise InputError(f"decoder=torchaudio takes LMs up to order {KENLM_MAX_ORDER}")
     if spelling_cost is not None:

@@ -108,4 +108,6 @@ def _search(network: Any, encoded: Tensor, tokenizer: Any, language: str, length
         if first.logits[0, 0].softmax(dim=0)[no_speech_token] > NO_SPEECH:
             return [Hypothesis("", score=0.0)]
     texts = tokenizer.batch_decode(output.sequences, skip_special_tokens=True)
-    return list(map(Hypothesis, map(str.strip, texts), output.sequences_scores.tolist()))
+    return list(
+        map(Hypothesis, map(str.strip, texts), output.sequences_scores.tolist(), strict=True)
+    )

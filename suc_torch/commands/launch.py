@@ -1,5 +1,6 @@
 """Runs a command under Hydra, and turns faults in its input into short messages."""
 
+import atexit
 import gc
 import logging
 import math
@@ -51,8 +52,8 @@ TEXT_KEYS = (
 OPEN_GROUPS = ("trainer.", "data.columns.", "features.", "scorers.", "recipe.loss.")
 _INTERPOLATION = re.compile(r"\$\{[\w.]+(:[^{}]*)?\}")
 
-OmegaConf.register_new_resolver("user_cache_dir", lambda: platformdirs.user_cache_dir("suc-torch"))
-OmegaConf.register_new_resolver("product", lambda *factors: math.prod(factors))
+OmegaConf.register_resolver("user_cache_dir", lambda: platformdirs.user_cache_dir("suc-torch"))
+OmegaConf.register_resolver("product", lambda *factors: math.prod(factors))
 
 
 def launch(command: str, arguments: Sequence[str]) -> None:
@@ -62,7 +63,7 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     typed, sweeping = sys.argv, not sweep.FLAGS.isdisjoint(arguments)
     jobs: list[sweep.Job] = []
 
-    @hydra.main(version_base="1.3", config_path="pkg://suc_torch.configs", config_name=command)
+    @hydra.main(config_path="pkg://suc_torch.configs", config_name=command)
     def task(config: DictConfig) -> None:
         # Lightning starts its other processes from this, with more overrides at the end.
         flags_first = sorted(arguments, key=lambda each: each not in sweep.FLAGS)
@@ -144,6 +145,13 @@ def _import_quickly(name: str) -> ModuleType:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@atexit.register
+def _thaw() -> None:
+    """Triton, which training imports, would list its frozen objects as leaks."""
+    if "triton" in sys.modules:
+        gc.unfreeze()
 
 
 @contextmanager

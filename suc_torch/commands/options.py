@@ -4,13 +4,13 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from hydra.conf import HydraConf
 from hydra.errors import InstantiationException
 from hydra.types import RunMode
-from hydra.utils import instantiate
+from hydra.utils import UNSAFE_DISABLE_EXECUTION_CHECKS, instantiate
 from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
 
@@ -31,8 +31,6 @@ from suc_torch.pipeline.folder import RunFolder
 log = logging.getLogger(__name__)
 
 INPUT_KEYS = ("data.train", "data.dev", "data.test", "data.values", "lm.arpa", "lm.text")
-
-Settings = TypeVar("Settings", bound=BaseModel)
 
 
 class Options(BaseModel):
@@ -126,7 +124,7 @@ def run_folder(config: DictConfig, names: Sequence[str], hydra: HydraConf | None
     return RunFolder(path, resolved, names, inputs, options.resume, options.overwrite)
 
 
-def parse(kind: type[Settings], config: DictConfig) -> Settings:
+def parse[Settings: BaseModel](kind: type[Settings], config: DictConfig) -> Settings:
     """Check the keys that `kind` has fields for, and build each `_target_` among them.
 
     That of a sentence feature or a scorer stays a name, which is what the model saves.
@@ -151,7 +149,12 @@ def _built(value: Any) -> Any:
     """Hydra would resolve a whole group twice, and so trip on a file's name that holds `${`."""
     if isinstance(value, DictConfig) and "_target_" not in value:
         return {key: _built(each) for key, each in value.items()}
-    return instantiate(value, _convert_="all") if OmegaConf.is_config(value) else value
+    if not OmegaConf.is_config(value):
+        return value
+    # Settings come only from whoever runs the command, who may name any class of their own.
+    return instantiate(
+        value, _convert_="all", _execution_whitelist_=UNSAFE_DISABLE_EXECUTION_CHECKS
+    )
 
 
 def _describe(error: ValidationError) -> list[str]:

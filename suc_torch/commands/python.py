@@ -64,7 +64,7 @@ def _compose(arguments: Sequence[str]) -> DictConfig:
     state = GlobalHydra.instance()
     theirs, state.hydra = state.hydra, None
     try:
-        with initialize_config_module("suc_torch.configs", version_base="1.3"):
+        with initialize_config_module("suc_torch.configs"):
             return compose("train", list(map(as_override, arguments)))
     except HydraException as error:
         raise InputError(first_line(error)) from error

@@ -91,7 +91,7 @@ class Bags(NamedTuple):
         """Σ count × value for each bag."""
         return _sum(*self, values)
 
-    def times(self, table: "Bags", width: int) -> Counts:
+    def times(self, table: Bags, width: int) -> Counts:
         """The product with a matrix whose rows are `table`, shaped (bags, width).
 
         A row of the table that has `width` items must have them in order.

@@ -37,7 +37,7 @@ class Emissions:
         with located(self.source):
             return as_log_probs(_read_array(self.source, self.key), self.alphabet)
 
-    def in_memory(self) -> "Emissions":
+    def in_memory(self) -> Emissions:
         """The same emissions, read and checked once."""
         return Emissions(self.load(), self.alphabet)
 

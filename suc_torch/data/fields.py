@@ -40,7 +40,7 @@ def parse_number(value: Any, field: str, low: float = -math.inf, high: float = m
         raise InputError(f"{field} {value!r} is ambiguous; use a decimal point and no other mark")
     try:
         number = float(value.replace(",", ".") if isinstance(value, str) else value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         number = math.nan
     if not math.isfinite(number):
         raise InputError(f"{field} must be a finite number, not {value!r:.40}")
@@ -69,7 +69,7 @@ def parse_nbest(value: Any) -> NBest:
     if isinstance(value, str):
         try:
             value = json.loads(value)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             value = None
     if isinstance(value, Hypothesis) or not isinstance(value, list | tuple):
         raise InputError('nbest must be a list, such as ["pay my bill", "play my bill"]')

@@ -37,7 +37,7 @@ def _spell_digits(digits: str, language: str) -> str:
 def _spell_number(digits: str, language: str) -> str:
     try:
         return _number_words(digits, language)
-    except (NotImplementedError, TypeError):  # num2words lacks the language, or this number in it.
+    except NotImplementedError, TypeError:  # num2words lacks the language, or this number in it.
         return digits
 
 

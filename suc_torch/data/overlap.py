@@ -78,7 +78,9 @@ def recurring(rows: Sequence[Utterance], others: Sequence[Utterance]) -> list[bo
     """Whether each of `rows` is also among `others`."""
     if not (rows and others):
         return [False] * len(rows)
-    if len(rows) == len(others) > 2 and all(map(_are_equal, rows, others)):  # One file, twice.
+    if len(rows) == len(others) > 2 and all(
+        map(_are_equal, rows, others, strict=True)
+    ):  # One file, twice.
         return [True] * len(rows)
     marks, their_marks = list(map(_mark, rows)), set(map(_mark, others)) - {None}
     wordings, their_wordings = list(map(_wording, rows)), set(map(_wording, others))

@@ -50,7 +50,7 @@ def parse_labels(value: Any) -> tuple[str, ...] | None:
     if isinstance(value, str):
         try:
             value = json.loads(value) if value.startswith('["') else value.strip("[]").split(",")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             value = None
     if not (isinstance(value, list | tuple | set) and 0 < len(value) <= MAX_LABELS):
         raise InputError(

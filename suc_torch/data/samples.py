@@ -75,7 +75,7 @@ def piece_in_unit_range(values: Any) -> NDArray[np.float32]:
     if samples.ndim > 1:
         raise InputError("a stream takes one channel: the caller's")
     if samples.dtype == np.int16:
-        return samples / np.float32(2**15)
+        return samples.astype(np.float32) / np.float32(2**15)
     if samples.dtype.kind != "f" or not np.abs(samples).max(initial=0) <= MAX_FLOAT_PEAK:
         raise InputError("a stream takes floats from -1 to 1, or an array of int16")
     return samples.astype(np.float32, copy=False)

@@ -26,7 +26,7 @@ class Marked(NamedTuple):
     slots: tuple[Slot, ...]
 
     @classmethod
-    def joined(cls, parts: Iterable[str | Slot]) -> "Marked":
+    def joined(cls, parts: Iterable[str | Slot]) -> Marked:
         """Each slot stands for its `text`."""
         text, slots = "", []
         for part in parts:

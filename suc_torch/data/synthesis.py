@@ -115,7 +115,7 @@ def synthesise(
 
 
 @cache
-def _load_voice(name: str) -> "PiperVoice":
+def _load_voice(name: str) -> PiperVoice:
     from piper_tts import PiperVoice
 
     weights, config = (

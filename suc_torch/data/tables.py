@@ -77,7 +77,7 @@ class _Table:
         top = list(islice(lines, MAX_LINES_ABOVE_HEADER))
         # The header's separator is the one that gives the most known columns.
         separators = [max(SEPARATORS, key=partial(self._count_known, line)) for line in top]
-        if (above := self._find_header(list(map(_split, top, separators)))) is None:
+        if (above := self._find_header(list(map(_split, top, separators, strict=True)))) is None:
             raise self._no_header()
         yield from self._below_header(
             self._csv_cells(chain(top[above:], lines), separators[above], above + 1),

@@ -131,7 +131,7 @@ class Utterance:
             return self.nbest[0].text
         return self.emissions.greedy_text() if self.emissions else ""
 
-    def packed(self) -> "Utterance":
+    def packed(self) -> Utterance:
         return (
             replace(self, nbest=PackedList(self.nbest))
             if self.nbest and isinstance(self.nbest, list)

@@ -85,7 +85,7 @@ class Evaluation(NamedTuple):
             scores["slot_f1"], scores["exact_match"] = slot_scores(self.slot_outcomes)
         return scores
 
-    def rejecting_below(self, threshold: float) -> "Evaluation":
+    def rejecting_below(self, threshold: float) -> Evaluation:
         predictions = [
             each
             if each.rejected or each.confidence >= threshold

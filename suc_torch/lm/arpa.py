@@ -42,10 +42,10 @@ class _Section:
     """The n-grams of one order. Words are numbered as they first appear in the file."""
 
     order: int
-    words: "array[int]" = field(default_factory=lambda: array("i"))
-    lines: "array[int]" = field(default_factory=lambda: array("i"))
-    log_probs: "array[float]" = field(default_factory=lambda: array("d"))
-    backoffs: "array[float]" = field(default_factory=lambda: array("d"))
+    words: array[int] = field(default_factory=lambda: array("i"))
+    lines: array[int] = field(default_factory=lambda: array("i"))
+    log_probs: array[float] = field(default_factory=lambda: array("d"))
+    backoffs: array[float] = field(default_factory=lambda: array("d"))
 
     def add(self, line: str, number: int, word_ids: dict[str, int]) -> None:
         log_prob, *rest = _FIELD.findall(line)

@@ -120,7 +120,7 @@ class NgramTrie:
         """The children of node n are those from `first_children[n]` to `first_children[n + 1]`."""
         return np.searchsorted(self.parents, np.arange(len(self) + 1))
 
-    def nodes_in(self, larger: "NgramTrie") -> Indices:
+    def nodes_in(self, larger: NgramTrie) -> Indices:
         """The number that each node has in a trie with all these words, or ABSENT."""
         words = np.array([larger.word_ids[word] for word in self.vocabulary])
         nodes = np.full(len(self), ROOT)

@@ -185,7 +185,7 @@ class ClassifierDescription(_Description):
         model = Model(
             self.labels,
             self.normaliser,
-            Recogniser(acoustic_model, discriminant.language_model.lm, self.decoder),
+            Recogniser(acoustic_model, discriminant.language_model.lm, self.decoder.usable()),
             discriminant,
             self.score_reader,
             self.decision_rule,

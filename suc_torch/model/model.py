@@ -232,7 +232,9 @@ class Model:
         for nbest, winner, ranking, row, has_sound, strange in zip(
             lists, *(column.tolist() for column in columns), strict=True
         ):
-            best, *others = map(Alternative, map(self.labels.__getitem__, ranking), row)
+            best, *others = map(
+                Alternative, map(self.labels.__getitem__, ranking), row, strict=True
+            )
             if nbest.open_labels is not None:
                 others = others[: self.are_open(nbest.open_labels).sum() - 1]
             reason: Reason | None = None

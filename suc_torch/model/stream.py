@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from suc_torch.asr.turns import Turn, TurnFinder
 from suc_torch.data.audio import Waveform
@@ -17,10 +17,7 @@ class _Cancellable(Protocol):
     def cancel(self) -> bool: ...
 
 
-Job = TypeVar("Job", bound=_Cancellable)
-
-
-class HeadStart(Generic[Job]):
+class HeadStart[Job: _Cancellable]:
     """Begins on a turn as soon as its pause does, and drops that work if anything then changes."""
 
     def __init__(self, begin: Callable[[Utterance], Job]) -> None:

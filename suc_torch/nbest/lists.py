@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,6 @@ MAX_REMEMBERED_PROMPT = 1000
 # The kinds of list, each of which has weights of its own in D: those with acoustic scores, those
 # with totals of the kind that training had, and those with other totals.
 ACOUSTIC, TUNED, FACE_VALUE = LIST_KINDS = range(3)
-
-T = TypeVar("T")
 
 
 class NBestList(NamedTuple):
@@ -114,7 +112,7 @@ class NBestLists(tuple[NBestList, ...]):
     def per_prompt(self, measure: Callable[[Sentences], Any]) -> PerList:
         return PerList(self._measured(measure, self.prompts[0]), self.prompts[1])
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result of `compute`, which is kept for as long as these lists are."""
         if key not in self._results:
             self._results[key] = compute()

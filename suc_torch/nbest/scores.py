@@ -104,7 +104,7 @@ def _totals(nbest: NBest, kind: ScoreKind) -> list[float]:
     # The order also reflects an LM, so the acoustic scores may only widen its gaps.
     acoustic = _complete([each.am_score for each in nbest])
     gaps = (score - acoustic[0] for score in accumulate(acoustic, min))
-    return list(map(min, gaps, by_rank))
+    return list(map(min, gaps, by_rank, strict=False))
 
 
 def _was_scored_by(decoder: TextScore, hypothesis: Hypothesis) -> bool:

@@ -81,7 +81,9 @@ def _parts(model: Model, start: Start, dev_lists: NBestLists) -> Iterator[_Part]
             lists = dev_lists if is_dev else examples.lists
             scored = _scored(model, lists, corrections)
             if not is_dev:
-                scored = list(map(_at_scale_of, _scored(start.model, lists, corrections), scored))
+                scored = list(
+                    map(_at_scale_of, _scored(start.model, lists, corrections), scored, strict=True)
+                )
             scope = _scope(model, held_out.examples.take(split.fitted))
             yield _Part(utterances, examples.labels, trusted, lists, scored[0], scored[1], scope)
         if is_dev and trusted.sum() >= ENOUGH_ROWS:

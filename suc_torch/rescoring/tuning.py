@@ -99,7 +99,7 @@ def _beats_baseline(trials: Sequence[Trial], judge: RescoringJudge, families: in
     """The last trial was picked from many, and may look good by chance, so its bar is higher."""
 
     def passes(errors: Floats, level: float) -> bool:
-        return errors.sum() < judge.baseline.sum() and judge.scores(errors)["p_value"] < level
+        return bool(errors.sum() < judge.baseline.sum()) and judge.scores(errors)["p_value"] < level
 
     return passes(trials[0].errors, SIGNIFICANCE) or passes(
         trials[-1].errors, SIGNIFICANCE / families

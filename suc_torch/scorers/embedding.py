@@ -89,7 +89,8 @@ def list_vectors(lists: NBestLists, embedder: SentenceEmbedder, sharpness: float
         rows, beliefs = _best_hypotheses(lists, sharpness)
         weighted = embedder(list(embedded_texts(lists, sharpness))) * beliefs[:, None]
         sums = np.add.reduceat(weighted, np.searchsorted(rows, lists.ragged.firsts))
-        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        sums /= np.linalg.norm(sums, axis=1, keepdims=True)
+        return sums
 
     return lists.once((embedder, sharpness), compute)
 

@@ -55,7 +55,7 @@ class Examples:
     def of_texts(
         cls, texts: Sequence[str], labels: Indices, classes: int, prompts: Sequence[str] = ()
     ) -> Self:
-        lists = NBestLists(map(NBestList.of_text, texts, prompts or repeat("")))
+        lists = NBestLists(map(NBestList.of_text, texts, prompts or repeat(""), strict=False))
         return cls(lists, labels, [None] * len(texts), classes)
 
     def __len__(self) -> int:
@@ -69,7 +69,7 @@ class Examples:
             transcripts=[self.transcripts[row] for row in rows],
         )
 
-    def joined(self, other: "Examples") -> Self:
+    def joined(self, other: Examples) -> Self:
         return replace(
             self,
             lists=NBestLists(self.lists + other.lists),

@@ -65,7 +65,9 @@ class TextFeatures(BaseModel):
         idf = np.sqrt(1 + np.log((1 + len(sentences)) / (1 + documents)))
         bags, kinds = plain.count(sentences), range(len(KIND_WEIGHTS))
         norms = [np.sqrt(bags.sum(idf**2 * (plain._kinds == kind))).mean() for kind in kinds]
-        return cls(**plain.model_dump() | {"idf": idf.tolist(), "typical_norms": norms})
+        return cls.model_validate(
+            plain.model_dump() | {"idf": idf.tolist(), "typical_norms": norms}
+        )
 
     @classmethod
     def _commonest(
@@ -135,7 +137,7 @@ class TextFeatures(BaseModel):
         return idf, self._kinds, np.reshape(self.typical_norms, len(KIND_WEIGHTS))
 
     @cached_property
-    def _packed_pieces(self) -> "_PackedPieces":
+    def _packed_pieces(self) -> _PackedPieces:
         return _PackedPieces({piece: n for n, piece in enumerate(self.pieces, len(self._trie))})
 
 

@@ -73,7 +73,7 @@ def make_app(
             return _refusal(error)
         except BusyError:
             return _unavailable("too many requests of this length are waiting")
-        except (ClientDisconnect, asyncio.CancelledError):
+        except ClientDisconnect, asyncio.CancelledError:
             # Uvicorn would log a traceback. A client is still there only if shutdown cancelled it.
             return _unavailable("the service is stopping")
         if isinstance(result, InputError):

@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncGenerator, Coroutine, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from starlette.datastructures import Headers, UploadFile
@@ -29,8 +29,6 @@ OPENING_BYTES = 256
 
 # An audio header can start like a field, but it has zero bytes.
 _URLENCODED_OPENING = re.compile(rb"[\w.%+\[\]-]+=[^\0]*")
-
-R = TypeVar("R")
 
 
 class TooLargeError(InputError):
@@ -123,7 +121,7 @@ def _parse_urlencoded(content: bytes) -> dict[str, str]:
         raise InputError(f"the form cannot be read: {error}") from error
 
 
-def _run_at_once(coroutine: Coroutine[Any, Any, R]) -> R:
+def _run_at_once[R](coroutine: Coroutine[Any, Any, R]) -> R:
     """For one that never waits. After an error, `asyncio.run` would keep the upload in a cycle."""
     try:
         coroutine.send(None)
@@ -137,7 +135,7 @@ async def _parse_multipart(
 ) -> tuple[dict[str, str], _Recording | None]:
     """A browser also sends the fields that were left empty, and those are left out."""
 
-    async def pieces() -> AsyncGenerator[bytes, None]:
+    async def pieces() -> AsyncGenerator[bytes]:
         for start in range(0, len(content), FORM_PIECE_BYTES):
             yield content[start : start + FORM_PIECE_BYTES]
 

@@ -81,7 +81,7 @@ class BoundedConnection(H11Protocol):
         """Either to send a request, or to read the answers that it has been sent."""
         return not self._has_whole_request() or self.flow.write_paused
 
-    def _unfinished(self) -> list["BoundedConnection"]:
+    def _unfinished(self) -> list[BoundedConnection]:
         ours = (each for each in self.connections if isinstance(each, BoundedConnection))
         return [each for each in ours if each._waits_for_client()]
 

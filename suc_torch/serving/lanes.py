@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from suc_torch.errors import InputError, each_or_fault
 from suc_torch.serving.threads import Threads
@@ -13,16 +13,13 @@ MAX_BATCH_SIZE = 16
 # A batch ends with its slowest member, so the first is joined only by its like.
 MAX_COST_RATIO = 3
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 
 class BusyError(Exception):
     """There is no room for the request now."""
 
 
 @dataclass(eq=False)
-class _Job(Generic[T]):
+class _Job[T]:
     item: T
     cost: float
     size: int
@@ -30,7 +27,7 @@ class _Job(Generic[T]):
     outcome: asyncio.Future[Any]
 
 
-class Lane(Generic[T, R]):
+class Lane[T, R]:
     """Jobs go in the order in which they would end if all the waiting ones shared the thread.
 
     So a cheap one overtakes costly ones, but only until they have waited their share.

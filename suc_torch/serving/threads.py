@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-
-R = TypeVar("R")
 
 
 class Threads:
@@ -25,7 +23,7 @@ class Threads:
         self._lasting = self._new_thread()
         self._is_free = Lock()
 
-    def start(self, work: Callable[..., R], *arguments: Any) -> Future[R]:
+    def start[R](self, work: Callable[..., R], *arguments: Any) -> Future[R]:
         if self._is_free.acquire(blocking=False):
             future = self._lasting.submit(work, *arguments)
             future.add_done_callback(lambda _: self._is_free.release())

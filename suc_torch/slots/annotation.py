@@ -30,7 +30,7 @@ class Tagged(NamedTuple):
         """Its words, with a token such as `{size}` in the place of each slot."""
         return [*self.filled([placeholder(span.name) for span in self.spans]).words]
 
-    def filled(self, texts: Sequence[str]) -> "Tagged":
+    def filled(self, texts: Sequence[str]) -> Tagged:
         """With other words in its slots."""
         words: list[str] = []
         spans, position = [], 0

@@ -23,7 +23,7 @@ class SlotExample(NamedTuple):
     said: Tagged
     heard: tuple[Tagged, ...] = ()
 
-    def heard_as(self, hypotheses: Sequence[str]) -> "SlotExample":
+    def heard_as(self, hypotheses: Sequence[str]) -> SlotExample:
         others = (each for each in hypotheses[:HYPOTHESES_LEARNT_FROM] if each)
         found = (projected(self.said, each) for each in others)
         return self._replace(heard=tuple(each for each in found if each and each != self.said))

@@ -52,9 +52,7 @@ class SlotFiller:
     repeatable: list[str]
 
     @classmethod
-    def of(
-        cls, tagger: Tagger, values: SlotValues, examples: Sequence[SlotExample]
-    ) -> "SlotFiller":
+    def of(cls, tagger: Tagger, values: SlotValues, examples: Sequence[SlotExample]) -> SlotFiller:
         frames = [" ".join(each.said.frame()) for each in examples]
         counts = (Counter(span.name for span in each.said.spans) for each in examples)
         repeatable = {name for each in counts for name, count in each.items() if count > 1}

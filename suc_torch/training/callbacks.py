@@ -116,9 +116,9 @@ class DevSelection(pl.Callback):
                 "inner": inner + 1,
                 "loss": loss,
             }
+        row["dev_loss"] = dev_loss / dev_rows if dev_rows else None
         row["dev"] = {
             "cer": percent(class_errors, dev_rows),
-            "loss": dev_loss / dev_rows if dev_rows else None,
             "wer": data.dev_wer,
             "oracle_wer": data.dev_oracle_wer,
         }
@@ -141,7 +141,8 @@ class DevSelection(pl.Callback):
         vars(self).update(state_dict)
 
     def _show(self, trainer: pl.Trainer, row: Mapping[str, Any]) -> None:
-        scalars = {"train/loss": row["loss"]} | {f"dev/{k}": v for k, v in row["dev"].items()}
+        scalars = {"train/loss": row["loss"], "dev/loss": row["dev_loss"]}
+        scalars |= {f"dev/{k}": v for k, v in row["dev"].items()}
         known = {name: value for name, value in scalars.items() if value is not None}
         for logger in trainer.loggers:
             logger.log_metrics(known, step=row["iteration"])

@@ -42,7 +42,7 @@ class PrefixTree:
     def shared_tokens(self, sentence: Tokens) -> int:
         """Sentences come in sorted order, so that the last shares the most with the next."""
         before = self.sentences[-1][:-1] if self.sentences else ()
-        return sum(takewhile(bool, map(eq, before, sentence[:-1])))
+        return sum(takewhile(bool, map(eq, before, sentence[:-1], strict=False)))
 
     def add(self, sentence: Tokens) -> None:
         shared = self.shared_tokens(sentence)
@@ -114,7 +114,7 @@ class CausalLM:
         probes = self.tokenise(["one two three four", "one two three go", "one two two", "two"])
         try:
             together = self._score(probes, TREE_SIZE)
-        except (RuntimeError, TypeError, ValueError):
+        except RuntimeError, TypeError, ValueError:
             return False
         return np.allclose(together, self._score(probes, 0), rtol=ROUNDING_ERROR)
 
