@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from torchaudio.functional import resample
 
 from suc_torch import InputError
 from suc_torch.data.audio import Audio, Waveform
@@ -210,3 +211,12 @@ def test_a_file_written_as_a_stream_is_read_whole(tmp_path, kind, codec):
 def test_a_name_too_long_is_a_fault_like_any_other(tmp_path):
     with pytest.raises(InputError, match=r"too long|no such file"):
         Audio(tmp_path / ("x" * 300)).load()
+
+
+@pytest.mark.parametrize("rate", [4000, 8000, 22_050, 44_100, 48_000])
+def test_resampling_gives_what_saved_models_were_trained_on(rate):
+    samples = np.random.default_rng(0).normal(0, 0.2, rate // 3 + 1).astype(np.float32)
+    expected = resample(torch.from_numpy(samples), rate, 16_000).numpy()
+    found = Waveform(samples, rate).resampled(16_000)
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, expected, atol=1e-4)

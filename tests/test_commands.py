@@ -92,6 +92,7 @@ def test_decoded_lists_give_the_same_predictions(suc, run_dir, corpus_dir, tmp_p
         "reason",
         "text",
         "alternatives",
+        "slots",
     ]
 
 

@@ -118,7 +118,7 @@ def test_a_folder_of_classes(tmp_path):
         ("a.csv", "label;audio;offset\na;a.wav;1,234\n", "row 2: offset '1,234' is ambiguous"),
         ("a.csv", "label,emissions\na,a.npy\n", "row 2: .*tokens.txt: No such file"),
         ("a.csv", "id,label,text\n7,a,b\n7,a,c\n", "row 3: row 2 has the same id, 7"),
-        ("a.json", '[\n{"text": "b"},\n]', "not valid JSON at line 3"),
+        ("a.json", '[\n{"text": "b"},\n7 7]', "not valid JSON at line 3"),
         ("a.csv", "Said,Intent\na,b\nc,d\n", "only 'Said', 'Intent'; .*data.columns.text="),
         ("a.xlsx", "PK", "cannot be read as a spreadsheet"),
         ("a.jsonl", '{"label": "a", "text": "b"}\n{"label"', "row 2: not valid JSON"),

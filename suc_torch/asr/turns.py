@@ -111,7 +111,7 @@ class TurnFinder:
             self._dropped += len(self._pieces.popleft())
 
     def _resampled(self, samples: Samples) -> Samples:
-        """Unlike torchaudio's, FFmpeg's resampler remembers the end of the last piece."""
+        """Unlike SciPy's, FFmpeg's resampler remembers the end of the last piece."""
         import av
 
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples)[None], "flt", "mono")

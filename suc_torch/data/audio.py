@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from suc_torch.data.codecs import HEADERLESS, MAX_CHANNELS, check_size, read_samples
@@ -22,6 +22,7 @@ AUDIO_SUFFIXES = frozenset(
 SAME_SPEECH_CORRELATION = 0.7
 LOUDNESS_FRAME_SECONDS = 0.02
 SILENT_CHANNEL_LEVEL = 0.01
+ROLLOFF, ZERO_CROSSINGS = 0.99, 6
 
 Samples = NDArray[np.float32]
 
@@ -49,11 +50,11 @@ class Waveform(NamedTuple):
     def resampled(self, rate: int) -> Samples:
         if self.sample_rate == rate:
             return self.samples
-        from torchaudio.functional import resample  # Slow to import, and lists do not need it.
+        from scipy.signal import resample_poly  # Slow to import, and lists do not need it.
 
         # The filter grows with the terms of the ratio: 44,101 Hz would take gigabytes.
-        ratio = Fraction(self.sample_rate, rate).limit_denominator(1000)
-        return resample(torch.tensor(self.samples), *ratio.as_integer_ratio()).numpy()
+        down, up = Fraction(self.sample_rate, rate).limit_denominator(1000).as_integer_ratio()
+        return resample_poly(self.samples, up, down, window=_low_pass(max(up, down)))
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,16 @@ class Audio:
             except OSError as error:
                 raise InputError(error.strerror) from error
             return Waveform.from_array(samples, rate, self.channel)
+
+
+@lru_cache(maxsize=8)
+def _low_pass(factor: int) -> Samples:
+    """The default filter of torchaudio, which saved models have learnt to hear through."""
+    cutoff = ROLLOFF / factor
+    reach = int(ZERO_CROSSINGS / cutoff)
+    times = cutoff * np.arange(-reach, reach + 1)
+    window = np.cos(np.pi * times / (2 * ZERO_CROSSINGS)) ** 2
+    return (cutoff * np.sinc(times) * window).astype(np.float32)
 
 
 def _to_mono(

@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import soundfile
-import torch
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from torchaudio.functional import resample
 
-from suc_torch.data.audio import Audio
+from suc_torch.data.audio import Audio, Waveform
 from suc_torch.data.text import Normaliser
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError, require_extra
@@ -108,8 +106,8 @@ def synthesise(
     )
     pause = np.zeros(round(PAUSE_SECONDS * voice.config.sample_rate), np.float32)
     chunks = [chunk.audio_float_array for chunk in voice.synthesize(f"{text}.", style)]
-    clean = torch.from_numpy(np.concatenate([pause, *chunks, pause]))
-    speech = resample(clean, int(random.choice(PLAYBACK_RATES)), SAMPLE_RATE).numpy()
+    clean = np.concatenate([pause, *chunks, pause])
+    speech = Waveform(clean, int(random.choice(PLAYBACK_RATES))).resampled(SAMPLE_RATE)
     noise_level = speech.std() * 10 ** (-random.uniform(*sound.snr) / 20)
     return 0.5 * (speech + random.normal(0, noise_level, len(speech)))
 
