@@ -179,3 +179,25 @@ def test_a_bad_archive_is_named(tmp_path):
         read_agent(tmp_path / "cut.zip", "en")
     with pytest.raises(InputError, match="zip it again"):
         read_agent(zipped(tmp_path / "a.zip", rasa(), zipfile.ZIP_BZIP2), "en")
+
+
+def test_only_a_rasa_projects_training_data_is_read(tmp_path):
+    marks = '- [NYC]{"entity": "city", "value": "New York"}\n    - to [NYC](city)\n    stray'
+    files = {
+        "data/nlu/fly.yml": f"nlu:\n- intent: fly\n  examples: |\n    {marks}\n",
+        "tests/test_nlu.yml": RASA,
+        "compose.yml": "- &a b\n- *a\n",
+    }
+    zipfile.ZipFile(zipped(tmp_path / "a.zip", files)).extractall(tmp_path / "project")
+    agent = agent_or_path(tmp_path / "project", "en")
+    assert ({each.label for each in agent.examples}, agent.values) == (
+        {"fly"},
+        {"city": {"New York": ["NYC"]}},
+    )
+    assert [note.rpartition(": ")[2] for note in agent.notes()] == ["tests/test_nlu.yml", "stray"]
+
+
+def test_the_users_values_fill_a_built_in_type_of_lex(tmp_path):
+    agent = read_agent(zipped(tmp_path / "a.zip", lex_v1()), "en", {"time": {"noon": []}})
+    assert "tea at noon" in [each.text for each in agent.examples]
+    assert not agent.notes()

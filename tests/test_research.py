@@ -94,3 +94,20 @@ def test_the_report_plays_its_worst_recordings(train, tiny_checkpoint, tmp_path)
     report = (tmp_path / "run/report.html").read_text()
     assert '<audio controls preload="none" src="data:audio/mpeg;base64,' in report
     assert report.index("classification error") < report.index("CER")
+
+
+def test_a_comparison_counts_slots_and_tells_sets_apart_by_their_words(suc, tmp_path):
+    for name, more in {"a": {}, "b": {"slot_errors": 2}, "c": {"digest": "other"}}.items():
+        row = {
+            "id": "1",
+            "reference": "x",
+            "label": "x",
+            "text": "hi",
+            "digest": "d",
+            "slot_errors": 0,
+        }
+        (tmp_path / name).mkdir()
+        write_jsonl(tmp_path / name / "predictions.jsonl", [row | more])
+    assert "x, wrong slots" in suc("compare", f"runs=[{tmp_path}/a,{tmp_path}/b]")
+    with pytest.raises(SystemExit, match="different utterances"):
+        suc("compare", f"runs=[{tmp_path}/a,{tmp_path}/c]")

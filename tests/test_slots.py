@@ -91,6 +91,10 @@ def model(run):
         ("fly from denver to milwakee", {"origin": "denver", "destination": "Milwaukee"}),
         ("fly from tulsa to newyork", {"origin": "tulsa", "destination": "new york"}),
         ("book flight seven fifty seven from dallas", {"number": "757", "origin": "dallas"}),
+        ("fly from denver to dulles", {"origin": "denver", "destination": "dulles"}),
+        ("fly from denver to bolton", {"origin": "denver", "destination": "bolton"}),
+        ("book flight two hundred and fifty from dallas", {"number": "250", "origin": "dallas"}),
+        ("book flight -757 from dallas", {"number": "-757", "origin": "dallas"}),
         ("hello", {}),
     ],
 )
@@ -217,6 +221,9 @@ def test_a_bad_field_is_a_bad_row(slots, tmp_path):
     [
         ("a.csv", 'Sizes\n\nSlot,Value,Synonyms\nsize,no,\nsize,large,"big, 1,000 ml"\n'),
         ("a.tsv", "slot\tvalue\tsynonym\nsize\tno\nsize\tlarge\tbig\nsize\tlarge\t1,000 ml\n"),
+        ("b.csv", 'slot,value,Synonym 1,synonym2\nsize,no\nsize,large,big,"1,000 ml"\n'),
+        ("b.yml", "size:\n  no: null\n  large: big, 1,000 ml\n"),
+        ("b.json", '{\t"size": ["no", {"value": "large", "synonyms": ["big", "1,000 ml"]}]}'),
         ("a.yaml", "size:\n  - no\n  - large: [big, '1,000 ml']\n"),
         ("a.json", '{"size": {"no": [], "large": ["big", "1,000 ml"]}}'),
     ],
@@ -250,6 +257,11 @@ def test_bad_lists(name, content, fault, tmp_path):
         ("first uh class", {"cabin": "first class"}, "{cabin}"),
         ("the seven five seven", {"plane": 757}, "the {plane}"),
         ("play [play](song)", None, "play {song}"),
+        ("[Bob](name)'s two [latte](drink)s", None, "{name} two {drink}"),
+        ("jus d'[orange](fruit) le [3](day)e", None, "jus {fruit} le {day} e"),
+        ("room one oh five", {"room": 105}, "room {room}"),
+        ("two thousand twenty four", {"year": "2024"}, "{year}"),
+        ("twelve fifty for two", {"price": "12.50", "count": 2.0}, "{price} for {count}"),
     ],
 )
 def test_where_a_value_was_said(text, slots, frame):
@@ -337,3 +349,9 @@ def test_words_that_only_the_lm_heard_count_against_a_request():
         == 0
     )
     assert made_up_by_the_lm(order._replace(greedy_text="what is my balance")) > 0.7
+
+
+def test_values_that_are_said_alike_are_found():
+    assert list(listed(skill={"C": [], "C#": [], "-5": [], "5": []}).clashes()) == [
+        ("skill", "C", "C#")
+    ]

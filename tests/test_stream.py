@@ -114,6 +114,13 @@ def test_the_real_detector_keeps_its_state_between_pieces(monkeypatch):
     assert in_pieces[:30].max() < voice.MIN_PROBABILITY < in_pieces[30:].max()
 
 
+def test_a_click_is_no_turn():
+    samples = call(2)
+    samples[RATE : RATE + 200] = vowel(0.025, RATE)
+    finder = TurnFinder(RATE)
+    assert finder.feed(samples) + finder.finish() == []
+
+
 def test_neither_silence_nor_endless_speech_piles_up():
     finder, most, turns = TurnFinder(RATE, longest=3), 0, []
     for piece in in_frames(call(10, 10)):
@@ -200,7 +207,8 @@ def test_twilios_messages(dial):
     [
         ("encoding=opus", [], "encoding must be pcm16 or mulaw"),
         ("sample_rate=1e9", [], "sample_rate must be from 4000 to 48000"),
-        ("pause=0", [b"ab"], "pause must be from"),
+        ("sampleRate=1", [], "sample_rate must be"),
+        ("pause=0", [], "pause must be from"),
         ("labels=pay,other", [], "no class 'other'"),
         ("", ["{"], "not valid JSON"),
         ("", ['{"event": "media", "media": {"payload": "*"}}'], "not a message of Twilio's"),

@@ -17,6 +17,8 @@ FRAME_SECONDS = voice.FRAME / voice.RATE
 # A turn's recording has this much before the voice, and after it: enough to find its edges by. It
 # starts on one of the call's own frames, so that it is cut as the whole call would be.
 LEAD, TAIL = 24 * FRAME_SECONDS, 0.3
+# The detector must be sure of this many frames. Clatter and distant voices seldom get as many.
+MIN_SURE_FRAMES = 3
 
 
 class Turn(NamedTuple):
@@ -48,7 +50,7 @@ class TurnFinder:
         self._resampler = av.AudioResampler("flt", "mono", voice.RATE)
         self._pieces: deque[Samples] = deque()
         # Counted in samples from the start of the call: those dropped, and those received.
-        self._dropped = self._received = self._frames = 0
+        self._dropped = self._received = self._frames = self._sure_frames = 0
         self._start: float | None = None
         self._last_voice = self._last_end = 0.0
         self._speech: Waveform | None = None
@@ -66,32 +68,38 @@ class TurnFinder:
         turns = []
         for probability in self._detector(self._resampled(samples)).tolist():
             self._frames += 1
-            turns += self._step(self._frames * FRAME_SECONDS, probability >= voice.MIN_PROBABILITY)
+            turns += self._step(self._frames * FRAME_SECONDS, probability)
         self._forget()
         return turns
 
     def finish(self) -> list[Turn]:
         """End the turn in progress, if there is one."""
-        return [] if self._start is None else [self._end(self._received / self.sample_rate)]
+        return [] if self._start is None else self._end(self._received / self.sample_rate)
 
-    def _step(self, now: float, has_voice: bool) -> list[Turn]:
-        if has_voice:
+    def _step(self, now: float, probability: float) -> list[Turn]:
+        self._sure_frames += probability >= voice.SURE_PROBABILITY
+        if probability >= voice.MIN_PROBABILITY:
             self._last_voice, self._speech = now, None
             if self._start is None:
                 self._start = max(self._last_end, now - LEAD)
         if self._start is None:
             return []
         if now - self._last_voice >= self.pause or now - self._start >= self.longest:
-            return [self._end(now)]
-        if now - self._last_voice >= TAIL and self._speech is None:
+            return self._end(now)
+        if now - self._last_voice >= TAIL and self._speech is None and self._is_speech:
             self._speech = self._cut(now)
             return [Turn(self._speech, has_ended=False)]
         return []
 
-    def _end(self, now: float) -> Turn:
-        turn = Turn(self._speech or self._cut(now), has_ended=True)
+    @property
+    def _is_speech(self) -> bool:
+        return self._sure_frames >= MIN_SURE_FRAMES
+
+    def _end(self, now: float) -> list[Turn]:
+        turns = [Turn(self._speech or self._cut(now), has_ended=True)] if self._is_speech else []
         self._start, self._speech, self._last_end = None, None, min(now, self._last_voice + TAIL)
-        return turn
+        self._sure_frames = 0
+        return turns
 
     def _cut(self, now: float) -> Waveform:
         first, stop = (

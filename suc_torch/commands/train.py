@@ -95,10 +95,10 @@ def _read_corpus(
 ) -> Given:
     data = options.data
     paths = {"train": data.train, "dev": data.dev, "test": data.test}
+    lists = [read_value_lists(data.values) if data.values else {}]
     sources = {
-        name: path and agent_or_path(path, settings.language) for name, path in paths.items()
+        k: path and agent_or_path(path, settings.language, lists[0]) for k, path in paths.items()
     }
-    lists = [read_value_lists(data.values)] if data.values else []
     if isinstance(agent := sources["train"], Agent):
         lists.append(agent.values)
     splits = data.read({**sources, **in_memory}, options.channel)

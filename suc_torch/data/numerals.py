@@ -62,6 +62,7 @@ def _time(match: regex.Match) -> str:
 
 _DIGITS = regex.compile(r"\d+")
 _ENGLISH: list[tuple[regex.Pattern, str | Callable[[regex.Match], str]]] = [
+    (regex.compile(r"(?<!\S)[-−](?=\d)"), "minus "),
     (regex.compile(r"([$£€])(\d+(?:,\d{3})*)(?:\.(\d\d))?(?!\.?\d)"), _price),
     (
         regex.compile(r"(?<![\d,])\d{1,3}(?:,\d{3}){1,4}(?!,?\d)"),

@@ -71,9 +71,11 @@ def _parse_slot(entry: Any) -> Slot:
     given = {str(key).lower(): each for key, each in given.items() if each not in (None, "")}
     if not given.keys() >= {"name", "value"}:
         raise InputError("each of a list of slots must be an object with 'name' and 'value'")
+    if isinstance(value := given["value"], float) and value.is_integer():  # As pandas has it.
+        value = int(value)
     return Slot(
         parse_name(given["name"], "a slot's name"),
-        parse_name(given["value"], "a slot's value"),
+        parse_name(value, "a slot's value"),
         parse_text(given.get("text", ""), "a slot's text"),
         int(parse_number(given["start"], "a slot's start", low=0)) if "start" in given else None,
     )

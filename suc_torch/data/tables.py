@@ -68,7 +68,7 @@ class _Table:
         if first and first[0][1].lstrip().startswith("["):
             text = read_text(self.path)
             with located(self.path):
-                values = _parse_json(text)
+                values = parse_json(text)
             return ((n, _or_fault(self._json_row, value)) for n, value in enumerate(values, 1))
         return ((n, _or_fault(self._json_line, line)) for n, line in chain(first, lines))
 
@@ -107,7 +107,7 @@ class _Table:
 
     def _json_line(self, line: str) -> Row:
         try:
-            value = _parse_json(line)
+            value = parse_json(line)
         except InputError as error:
             raise InputError(f"{error}; each line must hold one object") from error
         return self._json_row(value)
@@ -185,7 +185,7 @@ def _split(line: str, separator: str) -> list[str]:
     return []
 
 
-def _parse_json(text: str) -> Any:
+def parse_json(text: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

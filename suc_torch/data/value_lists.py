@@ -2,18 +2,24 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from suc_torch.data.fields import parse_name
-from suc_torch.data.tables import read_columns
+from suc_torch.data.tables import parse_json, read_columns
 from suc_torch.errors import InputError, first_line, located
 from suc_torch.files import read_text
 
 NESTED_SUFFIXES = (".yaml", ".yml", ".json")
-COLUMNS = ("slot", "value", "synonyms", "synonym")
+SYNONYMS = (
+    "synonyms",
+    "synonym",
+    "aliases",
+    *(f"synonym{gap}{n}" for n in range(1, 100) for gap in ("", "_")),
+)
 _BETWEEN_SYNONYMS = re.compile(r"[|;]|(?<!\d),|,(?!\d)")
 
 # By slot, and then by canonical value, its synonyms.
@@ -26,16 +32,16 @@ def read_value_lists(path: Path) -> ValueLists:
     if path.suffix.lower() in NESTED_SUFFIXES:
         text = read_text(path)
         with located(path):
-            _add_nested(lists, parse_yaml(text))
+            _add_nested(lists, (parse_json if path.suffix.lower() == ".json" else parse_yaml)(text))
         return lists
-    for number, row in read_columns(path, COLUMNS):
+    for number, row in read_columns(path, ("slot", "value", *SYNONYMS)):
         with located(f"{path}, row {number}"):
             if isinstance(row, InputError):
                 raise row
             if not row.keys() >= {"slot", "value"}:
                 raise InputError("it needs a slot and a value, under columns of those names")
-            synonyms = str(row.get("synonyms", row.get("synonym", "")))
-            add_value(lists, row["slot"], row["value"], _BETWEEN_SYNONYMS.split(synonyms))
+            cells = (cell for column, cell in row.items() if column in SYNONYMS)
+            add_value(lists, row["slot"], row["value"], chain.from_iterable(map(_synonyms, cells)))
     return lists
 
 
@@ -78,8 +84,17 @@ def _add_nested(lists: ValueLists, slots: Any) -> None:
         raise InputError("it must be like {size: [small, large]} or {size: {large: [big]}}")
     for slot, values in slots.items():
         for entry in values if isinstance(values, list) else [values]:
-            pairs: Iterable[Any] = entry.items() if isinstance(entry, Mapping) else [(entry, [])]
-            for value, synonyms in pairs:
-                add_value(
-                    lists, slot, value, synonyms if isinstance(synonyms, list) else [synonyms]
-                )
+            if not isinstance(entry, Mapping):
+                entry = {parse_name(entry, "a value"): []}
+            elif "value" in entry and entry.keys() <= {"value", "synonyms"}:  # As in an export.
+                entry = {parse_name(entry["value"], "a value"): entry.get("synonyms")}
+            for value, synonyms in entry.items():
+                add_value(lists, slot, value, _synonyms(synonyms))
+
+
+def _synonyms(given: Any) -> list[Any]:
+    if isinstance(given, list):
+        return given
+    if given is None or given in ("null", "~"):
+        return []
+    return _BETWEEN_SYNONYMS.split(parse_name(given, "a synonym"))

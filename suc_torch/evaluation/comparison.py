@@ -20,6 +20,8 @@ class Judged(BaseModel):
     label: str
     reference: str
     text: str
+    slot_errors: int | None = None
+    digest: str | None = None
     note: str | None = None
 
     @property
@@ -40,25 +42,38 @@ def comparison(runs: Sequence[Run], shown: int) -> Iterator[Table]:
     """`shown` is the most classes, and the most utterances of each run, to list."""
     first, *others = runs = [Run(name, sorted(rows, key=lambda row: row.id)) for name, rows in runs]
     for run in others:
-        if _test_set(run) != _test_set(first):
+        if len(run.rows) != len(first.rows) or not all(
+            map(_is_same, run.rows, first.rows, strict=True)
+        ):
             raise InputError(
                 f"{first.name} and {run.name} were judged on different utterances; "
                 "name one set for all with data.test=..."
             )
-    yield _overall(runs)
+    yield _overall(runs, "Classification error (CER)", "CER %")
+    if all(any(row.slot_errors is not None for row in run.rows) for run in runs):
+        first, *others = runs = [Run(name, list(map(_with_slots, rows))) for name, rows in runs]
+        yield _overall(runs, "Errors of class or slots", "Wrong %")
     yield _by_class(runs, shown)
     for run in others:
         yield _flipped(first, run, shown)
 
 
-def _test_set(run: Run) -> list[tuple[str, str]]:
-    return [(row.id, row.reference) for row in run.rows]
+def _is_same(row: Judged, other: Judged) -> bool:
+    """An earlier release saved no digest."""
+    return (row.id, row.reference) == (other.id, other.reference) and (
+        row.digest == other.digest or None in (row.digest, other.digest)
+    )
 
 
-def _overall(runs: Sequence[Run]) -> Table:
+def _with_slots(row: Judged) -> Judged:
+    """Wrong slots then count as a wrong class."""
+    return row.model_copy(update={"label": f"{row.label}, wrong slots"}) if row.slot_errors else row
+
+
+def _overall(runs: Sequence[Run], rate: str, heading: str) -> Table:
     first, notes = runs[0], "".join({f" ({row.note})" for row in runs[0].rows if row.note})
-    title = f"Classification error (CER) on {len(first.rows):,} utterances{notes}"
-    table = _table(title, "Run", "CER %", "95% interval", "Fixed", "Broken", "p")
+    title = f"{rate} on {len(first.rows):,} utterances{notes}"
+    table = _table(title, "Run", heading, "95% interval", "Fixed", "Broken", "p")
     table.caption = "Fixed, broken and McNemar's p are against the first."
     for run in runs:
         low, high = error_interval(run.wrong) or (0, 0)

@@ -1,5 +1,6 @@
 """Error rates, in percent. CER is the classification error rate."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -96,12 +97,20 @@ class Evaluation(NamedTuple):
 
     def rows(self) -> list[dict[str, Any]]:
         """Each prediction beside its reference."""
-        return [
-            {"id": utterance.id, **prediction.as_dict(), "reference": utterance.label}
-            | ({} if utterance.slots is None else {"reference_slots": slot_rows(utterance.slots)})
-            | speech_note([utterance])
-            for utterance, prediction in zip(self.utterances, self.predictions, strict=True)
-        ]
+        errors = {id(each.row): each.errors for each in self.slot_outcomes}
+        rows = []
+        for utterance, prediction in zip(self.utterances, self.predictions, strict=True):
+            row = {"id": utterance.id, **prediction.as_dict(), "reference": utterance.label}
+            if utterance.slots is not None and self.slot_values:
+                row["reference_slots"] = slot_rows(utterance.slots)
+                row["slot_errors"] = errors[id(utterance)]
+            rows.append(row | {"digest": _digest(utterance)} | speech_note([utterance]))
+        return rows
+
+
+def _digest(row: Utterance) -> str:
+    """Tells test sets apart. With a transcript, two recognisers' lists of one call get the same."""
+    return hashlib.sha256(repr(row.text or row.digest or row.nbest).encode()).hexdigest()[:12]
 
 
 def evaluate(

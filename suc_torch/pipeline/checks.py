@@ -25,6 +25,8 @@ def check_labels(corpus: Corpus, out_of_scope_label: str | None) -> None:
         )
     check_some_are_known(corpus.dev, corpus.labels, "dev")
     check_some_are_known(corpus.test, corpus.labels, "test")
+    if any(r.slots for r in corpus.test) and not any(r.slots for r in corpus.train + corpus.dev):
+        log.warning("warning: test rows have slots, but no training row has any to learn from")
     label = out_of_scope_label
     if label and label != USUAL_OUT_OF_SCOPE_LABEL and not class_named(label, corpus.labels):
         raise InputError(f"out_of_scope_label={label}: no training row has that label")

@@ -1,9 +1,11 @@
 """The slots of a run's training and dev rows, and what is made of any subset of them."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Self
 
 from suc_torch.data.text import Normaliser
@@ -20,6 +22,9 @@ from suc_torch.slots.tagger import Tagger
 from suc_torch.slots.values import SlotValues
 
 log = logging.getLogger(__name__)
+
+FAULTS_SHOWN = 10
+_BROKEN_MARK = re.compile(r"\] ?[({]")
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,13 @@ class SlotData:
         )
         examples = learning.read_examples(rows, listed)
         values = learning.with_values_of(rows, listed)
+        for name, kept, lost in islice(values.clashes(), FAULTS_SHOWN):
+            message = "warning: %s: %r sounds like %r, and will be given as that; spell it out"
+            log.warning(message, name, lost, kept)
+        for row in islice(
+            (row for row in rows if _BROKEN_MARK.search(row.text or "")), FAULTS_SHOWN
+        ):
+            log.warning("warning: %s: a mark must be like [large](size)", row.origin or row.id)
         return cls(rows, listed, learning.with_rows_that_have_none(examples, rows, values))
 
     def with_hypotheses(self, lists: Sequence[NBestList]) -> Self:

@@ -89,7 +89,11 @@ class _Call:
             if message["type"] == "websocket.disconnect":
                 return
             content = message.get("bytes")
-            await self._hear(state.read(message["text"] if content is None else content))
+            explained = state.explain
+            samples = state.read(message["text"] if content is None else content)
+            if state.explain != explained:
+                self._head_start.drop()
+            await self._hear(samples)
         for turn in self._turns.finish() if self._turns else ():
             await self._answer(turn)
         await self._socket.close()

@@ -74,5 +74,7 @@ def _row(request: Utterance, answer: Answer) -> dict[str, Any]:
     if not answer["rejected"]:
         row["label"] = answer["label"]
         if answer["slots"]:
-            row["slots"] = answer["slots"]
+            # Beside a corrected value, the words of a mishearing would become its synonym.
+            keys = ("name", "value", "text") if request.source is None else ("name", "value")
+            row["slots"] = [{key: slot[key] for key in keys} for slot in answer["slots"]]
     return row

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from suc_torch.asr.turns import PAUSE
+from suc_torch.asr.turns import PAUSE, PAUSES
 from suc_torch.data.audio import Samples
 from suc_torch.data.fields import parse_flag, parse_number, parse_text
 from suc_torch.data.requests import parse_labels
@@ -19,6 +19,8 @@ from suc_torch.serving.bodies import parse_json
 ENCODINGS = ("pcm16", "mulaw")
 TWILIO_ENCODING = "audio/x-mulaw"
 MAX_SAMPLE_RATE = 48_000
+# Ignoring one of these would have the call heard at the wrong speed.
+SPELLINGS = dict.fromkeys(("samplerate", "sample-rate", "sampling_rate", "rate"), "sample_rate")
 # The value of each byte.
 _MULAW = soundfile.read(
     io.BytesIO(bytes(range(256))),
@@ -46,6 +48,7 @@ class CallState:
 
     def set(self, fields: Mapping[str, Any]) -> None:
         """From the URL's query, a message, or Twilio's custom parameters."""
+        fields = {SPELLINGS.get(key.lower(), key.lower()): each for key, each in fields.items()}
         if self.has_audio and (fixed := fields.keys() & {"sample_rate", "encoding", "pause"}):
             raise InputError(f"{min(fixed)} cannot change once audio has come")
         if "sample_rate" in fields:
@@ -57,7 +60,7 @@ class CallState:
                 raise InputError(f"encoding must be {' or '.join(ENCODINGS)}")
             self.encoding = fields["encoding"]
         if "pause" in fields:
-            self.pause = parse_number(fields["pause"], "pause")
+            self.pause = parse_number(fields["pause"], "pause", *PAUSES)
         if "context" in fields:
             self.context = parse_text(fields["context"] or "", "context")
         if "labels" in fields:

@@ -1,5 +1,6 @@
 """Uvicorn, set up to keep the service's bounds."""
 
+import logging
 import sys
 from typing import Any
 
@@ -31,4 +32,6 @@ SETTINGS: dict[str, Any] = {
 
 def serve(app: FastAPI, host: str, port: int) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
+    # Even with no access log, it would print each socket's URL, which can hold a `context`.
+    logging.getLogger("uvicorn.error").addFilter(lambda each: '"WebSocket ' not in str(each.msg))
     uvicorn.run(app, host=host, port=port, **SETTINGS)

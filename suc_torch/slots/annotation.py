@@ -6,10 +6,10 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from suc_torch.data.text import count_words
+from suc_torch.data.text import Normaliser, count_words
 from suc_torch.data.utterance import Slot
 from suc_torch.errors import InputError
-from suc_torch.slots.numbers import spoken_forms
+from suc_torch.slots.numbers import in_digits, spoken_forms
 from suc_torch.slots.values import SlotValues, Span, unspaced
 
 # How alike, from 0 to 100, a value and what was heard in its place must be to count as that value.
@@ -106,13 +106,40 @@ def _places(
                 break
             if joined in wanted:
                 places.append(Span(slot.name, start, stop))
+    if slot.start is not None and slot.text and text.startswith(slot.text, slot.start):
+        marked = _marked(text, slot, listed.normalise)
+        if touching := [e for e in places if e.start < marked.stop and marked.start < e.stop]:
+            return touching[:1]
+        if marked.start < marked.stop <= len(words):
+            return [marked]
+    places = places or list(_as_a_number(words, forms[0], slot.name, listed.normalise.language))
     places = places or list(_with_a_stray_word(words, forms[0].split(), slot.name))
     if not places:
         raise _missing(slot)
-    if slot.start is not None:
-        start = count_words(listed.normalise(text[: slot.start]))
-        return [min(places, key=lambda place: abs(place.start - start))]
     return sorted(places, key=lambda place: (place.start - place.stop, place.start))
+
+
+def _marked(text: str, slot: Slot, normalise: Normaliser) -> Span:
+    """The words that a mark touches. It may hold only part of one, as in `[Bob](name)'s`."""
+    start = slot.start or 0
+    first = start + len(slot.text) - len(slot.text.lstrip())
+    before, through = (
+        count_words(normalise(text[:end])) for end in (first + 1, start + len(slot.text))
+    )
+    return Span(slot.name, max(0, before - 1), through)
+
+
+def _as_a_number(words: Sequence[str], wanted: str, name: str, language: str) -> Iterator[Span]:
+    """There are more ways to read a number than `spoken_forms` lists."""
+
+    def digits(text: str) -> str:
+        return unspaced(in_digits(text, language)).replace(".", "")
+
+    if any(map(str.isdigit, target := digits(wanted))):
+        for start in range(len(words)):
+            for stop in range(start + 1, min(len(words), start + len(target) * 2 + 2) + 1):
+                if digits(" ".join(words[start:stop])) == target:
+                    yield Span(name, start, stop)
 
 
 def _with_a_stray_word(words: Sequence[str], wanted: list[str], name: str) -> Iterator[Span]:

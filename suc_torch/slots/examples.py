@@ -97,13 +97,14 @@ def with_values_of(rows: Sequence[Utterance], listed: SlotValues) -> SlotValues:
 
 
 def with_mishearings(values: SlotValues, examples: Sequence[SlotExample]) -> SlotValues:
-    """Adds what was heard for a value, unless those words are a value or were ever really said."""
-    said = {word for each in examples for word in each.said.words}
-    sentences = "\n".join({f" {' '.join(each.said.words)} " for each in examples})
+    """Adds what was heard for a value, unless those words are a value or were said outside one."""
+    frames = {" ".join(each.said.frame()) for each in examples}
+    said = {word for frame in frames for word in frame.split()}
+    sentences = "\n".join(f" {frame} " for frame in frames)
     found = Counter(
         (heard.text_of(span), value)
         for each in examples
-        for heard in each.heard
+        for heard in (each.said, *each.heard)
         for span, value in zip(heard.spans, heard.values, strict=True)
     )
     forms, taken = defaultdict(list), set()

@@ -9,10 +9,13 @@ from suc_torch.data.utterance import Slot
 from suc_torch.lm.ngram import NgramLM
 from suc_torch.slots.annotation import Tagged
 from suc_torch.slots.examples import SlotExample
+from suc_torch.slots.numbers import number_runs
 from suc_torch.slots.tagger import Sentence, Tagger
 from suc_torch.slots.values import SlotValues, Span
 
 FRAME_ORDER = 4
+# Words of one hypothesis. Each is compared with the words of every value.
+MAX_RESPELT = 12
 # The log-probability of each word of a value that is not known.
 UNKNOWN_WORD = -6.0
 # What is measured of a reading.
@@ -72,7 +75,7 @@ class SlotFiller:
         ]
         results = self.tagger.tag(sentences)
         tagged = [
-            Tagged(tuple(sentence.words), tuple(spans), ())
+            Tagged(tuple(sentence.words), self._with_whole_numbers(sentence.words, spans), ())
             for sentence, (spans, _) in zip(sentences, results, strict=True)
         ]
         frames = self.frames.score([" ".join(each.frame()) for each in tagged]).tolist()
@@ -85,10 +88,13 @@ class SlotFiller:
         return [[readings[pair] for pair in each] for each in pairs]
 
     def _reading(self, tagged: Tagged, tagging: float, frame: float) -> Reading:
-        slots, of_values, novelty = [], 0.0, 0.0
+        slots, of_values, novelty, spare = [], 0.0, 0.0, MAX_RESPELT
         for span in tagged.spans:
-            text, value = tagged.text_of(span), self._value(tagged, span)
-            slots.append(Slot(span.name, value or text, text))
+            text = tagged.text_of(span)
+            value = self.values.look_up(span.name, text)
+            if value is None and span.stop - span.start <= spare:
+                value, spare = self._respelt(span.name, text), spare - (span.stop - span.start)
+            slots.append(Slot(span.name, value or self.values.written(span.name, text), text))
             if value is None:
                 of_values += UNKNOWN_WORD * (span.stop - span.start)
                 novelty += self.values.log_novelty(span.name)
@@ -99,12 +105,25 @@ class SlotFiller:
         features = tagging, frame, of_values, len(tagged.words), len(slots), novelty, repeats
         return Reading(tuple(slots), features)
 
-    def _value(self, tagged: Tagged, span: Span) -> str | None:
-        if value := self.values.look_up(span.name, tagged.text_of(span)):
-            return value
-        words, known = tagged.words[span.start : span.stop], self.tagger.word_numbers
-        respelt = (word if word in known else self.values.respelt(word) for word in words)
-        return self.values.look_up(span.name, " ".join(respelt))
+    def _respelt(self, name: str, text: str) -> str | None:
+        known = self.tagger.word_numbers
+        words = (word if word in known else self.values.respelt(word) for word in text.split())
+        return self.values.look_up(name, " ".join(words))
+
+    def _with_whole_numbers(self, words: Sequence[str], spans: Sequence[Span]) -> tuple[Span, ...]:
+        """The tagger may know 200 and 50, and so cut "two hundred and fifty" in two."""
+        runs = number_runs(words, self.values.normalise.language) if spans else ()
+        around = {position: run for run in runs for position in range(*run)}
+        whole: list[Span] = []
+        for name, start, stop in spans:
+            start, stop = around.get(start, (start,))[0], around.get(stop - 1, (stop,))[-1]
+            if whole and start < whole[-1].stop:
+                whole[-1] = whole[-1]._replace(stop=stop)
+            else:
+                is_free = start > (whole[-1].stop if whole else 0)
+                has_sign = is_free and start in around and words[start - 1] == "minus"
+                whole.append(Span(name, start - has_sign, stop))
+        return tuple(whole)
 
 
 def best_supported(readings: Sequence[Reading], beliefs: Sequence[float]) -> int:

@@ -1,9 +1,10 @@
 """A number is one value however it is said: 757, "seven fifty seven" or "seven five seven"."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from text_to_num import alpha2digit
+from text_to_num import Token, alpha2digit, find_numbers
 
 from suc_torch.data.text import Normaliser
 
@@ -19,6 +20,22 @@ def in_digits(words: str, language: str) -> str:
         return words
     numerals = _OH_IN_A_NUMBER.sub("0", alpha2digit(words, language[:2], 0))
     return _GAP_IN_A_NUMBER.sub("", numerals)
+
+
+@dataclass
+class _Word(Token):  # type: ignore[misc]
+    word: str
+
+    def text(self) -> str:
+        return self.word
+
+
+def number_runs(words: Sequence[str], language: str) -> list[tuple[int, int]]:
+    """The start and the stop of each number, such as "two hundred and fifty"."""
+    if language[:2] not in LANGUAGES:
+        return []
+    found = find_numbers(list(map(_Word, words)), language[:2], 0)
+    return [(each.start, each.end) for each in found]
 
 
 def spoken_forms(text: str, normalise: Normaliser) -> list[str]:

@@ -1,10 +1,13 @@
 """The values that each slot is known to take, and the ways in which they are said."""
 
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 from rapidfuzz import fuzz, process
@@ -12,12 +15,18 @@ from rapidfuzz import fuzz, process
 from suc_torch.data.text import Normaliser, count_words
 from suc_torch.data.utterance import Slot
 from suc_torch.data.value_lists import ValueLists
+from suc_torch.lm.whole_sentence.sentence import word_shares
 from suc_torch.slots.numbers import in_digits, spoken_forms
 
 # A recogniser may split a word, so a value is looked for among this many more than it has.
 EXTRA_WORDS = 2
 # How alike, from 0 to 100, an unknown word and a value's word must be to count as one.
 MIN_LIKENESS = 82
+# What is rarer than this in the language's text may be a misspelling.
+MIN_WORD_SHARE = 3e-8
+# As in "bob's" and "d'orléans".
+_CLITIC = re.compile(r"'s$|^\w{1,4}'(?=\w\w)")
+_DIGIT, _MINUS = re.compile(r"\d"), re.compile(r"\bminus (?=\d)")
 
 
 class Span(NamedTuple):
@@ -64,7 +73,22 @@ class SlotValues:
 
     def look_up(self, name: str, words: str) -> str | None:
         """The canonical value that normalised words stand for."""
-        return self._meanings.get(unspaced(words), {}).get(name)
+        forms = words, in_digits(words, self.normalise.language), _CLITIC.sub("", words)
+        found = (self._meanings.get(unspaced(form), {}).get(name) for form in forms)
+        return next(filter(None, found), None)
+
+    def written(self, name: str, words: str) -> str:
+        """An unknown value, with its numbers in digits if the slot's own values have them so."""
+        if name not in self._written_in_digits:
+            return words
+        return _MINUS.sub("-", in_digits(words, self.normalise.language))
+
+    def clashes(self) -> Iterator[tuple[str, str, str]]:
+        """A slot, and two of its values that are said alike, such as C and C#."""
+        for name, values in self.by_slot.items():
+            for value, known in values.items():
+                if known.said and (meant := self.look_up(name, known.said[0])) not in (None, value):
+                    yield name, meant or "", value
 
     def is_known(self, words: str) -> bool:
         """As a value of any slot."""
@@ -81,9 +105,16 @@ class SlotValues:
                         yield Span(name, start, stop)
 
     def respelt(self, word: str) -> str:
-        """The word of a value that an unknown word is nearly spelt like, or else itself."""
-        found = process.extractOne(word, self._words, scorer=fuzz.ratio, score_cutoff=MIN_LIKENESS)
-        return found[0] if found else word
+        """The word of a value that this one is a misspelling of, or else itself.
+
+        A word of the language is no misspelling: "Austria" must not become "Australia".
+        """
+        alike = self._words_by_initial.get(word[0], ())
+        found = process.extractOne(word, alike, scorer=fuzz.ratio, score_cutoff=MIN_LIKENESS)
+        if not found or found[0] == word:
+            return word
+        shares = word_shares(self.normalise.language)
+        return found[0] if shares and shares.get(word, 0) < MIN_WORD_SHARE else word
 
     def log_probability(self, name: str, value: str) -> float:
         return math.log((self.by_slot[name][value].count + 1) / self._totals[name][0])
@@ -108,17 +139,24 @@ class SlotValues:
         if value in self.by_slot.get(name, ()):
             return name, value
         words = self.normalise(value)
-        meant = self.look_up(name, words)
+        meant, numerals = self.look_up(name, words), in_digits(words, self.normalise.language)
         # What a recogniser once wrote for one value may really be another.
-        if meant and unspaced(words) in map(unspaced, self.by_slot[name][meant].said):
+        if meant and unspaced(words) not in map(unspaced, self.by_slot[name][meant].misheard):
             return name, meant
-        return name, in_digits(words, self.normalise.language) or value
+        return name, numerals or value
 
     @cached_property
     def _meanings(self) -> dict[str, dict[str, str]]:
         """By form, its value in each slot. A value's own words come before any other reading."""
         meanings: dict[str, dict[str, str]] = defaultdict(dict)
-        for forms_of in (lambda v: v.said[:1], lambda v: v.said[1:], lambda v: v.misheard):
+        language = self.normalise.language
+        readings: list[Callable[[Value], list[str]]] = [
+            lambda value: value.said[:1],
+            lambda value: value.said[1:],
+            lambda value: [in_digits(each, language) for each in value.said[:1]],
+            lambda value: value.misheard,
+        ]
+        for forms_of in readings:
             for name, values in self.by_slot.items():
                 for value, known in values.items():
                     for form in forms_of(known):
@@ -130,8 +168,17 @@ class SlotValues:
         return EXTRA_WORDS + max(map(count_words, self._all_forms()), default=0)
 
     @cached_property
-    def _words(self) -> list[str]:
-        return sorted({word for form in self._all_forms() for word in form.split()})
+    def _words_by_initial(self) -> dict[str, list[str]]:
+        words = sorted({word for form in self._all_forms() for word in form.split()})
+        return {initial: list(group) for initial, group in groupby(words, itemgetter(0))}
+
+    @cached_property
+    def _written_in_digits(self) -> set[str]:
+        return {
+            name
+            for name, values in self.by_slot.items()
+            if 2 * sum(bool(_DIGIT.search(value)) for value in values) > len(values)
+        }
 
     @cached_property
     def _totals(self) -> dict[str, tuple[int, int]]:

@@ -38,12 +38,12 @@ class Sentence(str):
     @cached_property
     def frequencies(self) -> list[float]:
         """Each word's Zipf frequency in the language at large: 7.7 for "the", 0 for a non-word."""
-        shares = _word_shares(self.language)
+        shares = word_shares(self.language)
         return [math.log10(shares[w]) + ZIPF_OFFSET if w in shares else 0.0 for w in self.words]
 
 
 @cache
-def _word_shares(language: str) -> Mapping[str, float]:
+def word_shares(language: str) -> Mapping[str, float]:
     import wordfreq
 
     code = language.partition("_")[0]

@@ -16,8 +16,14 @@ NAMES_SHOWN = 10
 
 @dataclass
 class Agent:
-    """`skipped` has the names of what was left out, under the words for their kind."""
+    """Each kind of export has a function that fills one.
 
+    Attributes:
+        given: The user's own lists, for slots whose values the export lacks.
+        skipped: The names of what was left out, under the words for their kind.
+    """
+
+    given: ValueLists = field(default_factory=dict)
     examples: list[Utterance] = field(default_factory=list)
     values: ValueLists = field(default_factory=dict)
     skipped: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))

@@ -16,8 +16,8 @@ PHRASES, ENTRIES = "_usersays_", "_entries_"
 _REFERENCE = re.compile(r"(?<!\S)@[\w.-]+")
 
 
-def read_dialogflow(export: Export, language: str) -> Agent:
-    agent, phrase_files = Agent(), export.find(f"intents/*{PHRASES}*.json")
+def read_dialogflow(export: Export, language: str, agent: Agent) -> None:
+    phrase_files = export.find(f"intents/*{PHRASES}*.json")
     with located(export.path):
         locale = choose_locale(
             {n.stem.rpartition(PHRASES)[2] for n in phrase_files}, language, agent
@@ -45,7 +45,6 @@ def read_dialogflow(export: Export, language: str) -> Agent:
                 ].add(kind)
             for value, synonyms in entities.get(kind.removeprefix("@"), {}).items():
                 add_value(agent.values, slot, value, synonyms)
-    return agent
 
 
 def _read_entities(export: Export, locale: str, agent: Agent) -> ValueLists:

@@ -20,8 +20,8 @@ MIN_EXAMPLES = 20
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
-def read_lex_v1(export: Export, language: str) -> Agent:
-    agent, types = Agent(), ValueLists()
+def read_lex_v1(export: Export, language: str, agent: Agent) -> None:
+    types = ValueLists()
     for name in export.find("*.json"):
         with export.json(name) as content:
             bot = content["resource"]
@@ -33,11 +33,10 @@ def read_lex_v1(export: Export, language: str) -> Agent:
                 slots = {each["name"]: each["slotType"] for each in intent.get("slots", [])}
                 lists = _lists_of(slots, types, agent)
                 _add(agent, intent, intent.get("sampleUtterances", []), lists, export.place(name))
-    return agent
 
 
-def read_lex_v2(export: Export, language: str) -> Agent:
-    agent, types = Agent(), ValueLists()
+def read_lex_v2(export: Export, language: str, agent: Agent) -> None:
+    types = ValueLists()
     locales = {name.parts[-4] for name in export.find("*/Intents/*/Intent.json")}
     with located(export.path):
         locale = choose_locale(locales, language, agent)
@@ -55,15 +54,15 @@ def read_lex_v2(export: Export, language: str) -> Agent:
             templates = [each["utterance"] for each in intent.get("sampleUtterances") or []]
             lists = _lists_of(slots.get(name.parent.name, {}), types, agent)
             _add(agent, intent, templates, lists, export.place(name))
-    return agent
 
 
 def _lists_of(slots: Mapping[str, str], types: ValueLists, agent: Agent) -> ValueLists:
     """Those of an intent's slots, given the type of each."""
-    for slot, kind in slots.items():
-        if not types.get(kind):
-            agent.skipped["slots of built-in or pattern types"].add(f"{slot} ({kind})")
-    return {slot: types[kind] for slot, kind in slots.items() if types.get(kind)}
+    lists = {slot: types.get(kind) or agent.given.get(slot) for slot, kind in slots.items()}
+    agent.skipped[
+        "slots of built-in or pattern types, for which data.values can list some values"
+    ].update(f"{slot} ({slots[slot]})" for slot in slots if not lists[slot])
+    return {slot: values for slot, values in lists.items() if values}
 
 
 def _add(

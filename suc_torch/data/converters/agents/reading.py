@@ -9,6 +9,7 @@ from suc_torch.data.converters.agents.dialogflow import read_dialogflow
 from suc_torch.data.converters.agents.export import Export
 from suc_torch.data.converters.agents.lex import read_lex_v1, read_lex_v2
 from suc_torch.data.converters.agents.rasa import read_rasa
+from suc_torch.data.value_lists import ValueLists
 from suc_torch.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -18,13 +19,15 @@ FOLDER_SIGNS = (
     "agent.json",
     "*/BotLocales",
     "Bot.json",
-    "nlu.yml",
-    "data/nlu.yml",
+    "nlu.y*ml",
+    "data/nlu.y*ml",
+    "data/nlu/*.y*ml",
+    "domain.y*ml",
     "*_Export.json",
 )
 LEX_V1_SIGN, OPENING_BYTES = b'"importType"', 4096
 # The first whose files are there reads the export.
-READERS: dict[str, Callable[[Export, str], Agent]] = {
+READERS: dict[str, Callable[[Export, str, Agent], None]] = {
     "intents/*_usersays_*.json": read_dialogflow,
     "Intents/*/Intent.json": read_lex_v2,
     "*.yml": read_rasa,
@@ -32,9 +35,9 @@ READERS: dict[str, Callable[[Export, str], Agent]] = {
 }
 
 
-def agent_or_path(path: Path, language: str) -> Agent | Path:
+def agent_or_path(path: Path, language: str, given: ValueLists | None = None) -> Agent | Path:
     """The path comes back if it is no export."""
-    return read_agent(path, language) if _is_export(path) else path
+    return read_agent(path, language, given) if _is_export(path) else path
 
 
 def _is_export(path: Path) -> bool:
@@ -46,13 +49,15 @@ def _is_export(path: Path) -> bool:
     return path.suffix.lower() in (".zip", ".yml", ".yaml") and path.is_file()
 
 
-def read_agent(path: Path, language: str) -> Agent:
+def read_agent(path: Path, language: str, given: ValueLists | None = None) -> Agent:
     """What is left out is logged."""
-    export = Export(path)
+    export, agent = Export(path), Agent(given or {})
     read = next((read for pattern, read in READERS.items() if export.find(pattern)), None)
     if read is None and any(LEX_V1_SIGN in content for content in export.files.values()):
         read = read_lex_v1
-    if read is None or not (agent := read(export, language)).examples:
+    if read:
+        read(export, language, agent)
+    if not agent.examples:
         raise InputError(f"{path}: it holds no examples of Dialogflow ES, Amazon Lex or Rasa")
     for note in agent.notes():
         log.warning("%s: %s", path, note)
