@@ -53,9 +53,8 @@ def comparison(runs: Sequence[Run], shown: int) -> Iterator[Table]:
     if all(any(row.slot_errors is not None for row in run.rows) for run in runs):
         first, *others = runs = [Run(name, list(map(_with_slots, rows))) for name, rows in runs]
         yield _overall(runs, "Errors of class or slots", "Wrong %")
-    yield _by_class(runs, shown)
-    for run in others:
-        yield _flipped(first, run, shown)
+    lists = [_by_class(runs, shown), *(_flipped(first, run, shown) for run in others)]
+    yield from (table for table in lists if table.rows)
 
 
 def _is_same(row: Judged, other: Judged) -> bool:
