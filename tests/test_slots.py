@@ -38,7 +38,7 @@ FLIGHTS = [
     "book flight [757](number) from [{}](origin) to [{}](destination) please",
 ]
 VALUES = """slot;value;synonyms
-destination;Milwaukee;
+Destination.;Milwaukee;
 destination;new york;the big apple|NYC
 origin;Burbank;
 """
@@ -70,7 +70,7 @@ def run(tmp_path_factory):
     (folder / "a.csv").write_text("\n".join(["text,label", *rows]))
     (folder / "values.csv").write_text(VALUES)
     test = [{"text": "fly from dallas to NYC", "label": "flight"}] * 2
-    test[0] = test[0] | {"slots": {"origin": "Dallas", "destination": "the big apple"}}
+    test[0] = test[0] | {"slots": {"ORIGIN": "Dallas", "destination": "the big apple"}}
     test[1] = test[1] | {"slots": {"origin": "dallas", "destination": "boston"}}
     data = [f"data.train={folder}/a.csv", f"data.values={folder}/values.csv"]
     data += write_splits(folder, test=test)

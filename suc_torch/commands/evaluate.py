@@ -12,7 +12,7 @@ from suc_torch.asr.cache import transcribe_all
 from suc_torch.commands.options import DataOptions, ModelOptions, parse
 from suc_torch.data.augmentation import Noise
 from suc_torch.data.converters.agents.reading import agent_or_path
-from suc_torch.data.labels import check_some_are_known, respelt
+from suc_torch.data.labels import check_some_are_known, respelt, with_slots_respelt
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
 from suc_torch.evaluation.metrics import Evaluation, evaluate, speech_note
@@ -72,7 +72,7 @@ def read_test(model: Model, path: Path, data: DataOptions, channel: int | None) 
     source = agent_or_path(path, model.normalise.language)
     test = respelt(data.read({"test": source}, channel)["test"], model.labels)
     check_some_are_known(test, model.labels, "test")
-    return test
+    return with_slots_respelt(test, model.slots.tagger.names) if model.slots else test
 
 
 def evaluate_on(model: Model, test: list[Utterance], cache_dir: Path) -> Evaluation:

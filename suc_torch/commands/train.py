@@ -112,4 +112,5 @@ def _read_corpus(
             message, len(unlabelled), len(splits["train"]), unlabelled[0].origin or unlabelled[0].id
         )
     corpus = with_one_spelling(Corpus(train, splits.get("dev", []), splits.get("test", [])))
-    return Given(kept_apart(corpus, settings.seed), merged(lists), unlabelled)
+    names = (slot.name for row in corpus.utterances for slot in row.slots or ())
+    return Given(kept_apart(corpus, settings.seed), merged(lists, names), unlabelled)

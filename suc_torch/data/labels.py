@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from suc_torch.data.corpus import Corpus
-from suc_torch.data.utterance import Utterance
+from suc_torch.data.utterance import Slot, Utterance
 from suc_torch.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -24,10 +24,26 @@ _CLOSING_MARKS = re.compile(r"(?<=\w) ?[.,;:!]+$")
 
 
 def with_one_spelling(corpus: Corpus) -> Corpus:
-    """Name each class by its commonest spelling."""
-    counts = Counter(row.label for row in corpus.utterances if row.label)
-    commonest = {_bare(label): label for label, _ in reversed(counts.most_common())}
-    return corpus.map(lambda rows: respelt(rows, list(commonest.values())))
+    """Name each class, and each slot, by its commonest spelling."""
+    classes = commonest_spellings(row.label for row in corpus.utterances if row.label)
+    slots = commonest_spellings(slot.name for row in corpus.utterances for slot in row.slots or ())
+    return corpus.map(lambda rows: with_slots_respelt(respelt(rows, classes), slots))
+
+
+def commonest_spellings(names: Iterable[str]) -> list[str]:
+    return list({_bare(name): name for name, _ in reversed(Counter(names).most_common())}.values())
+
+
+def with_slots_respelt(rows: list[Utterance], names: Sequence[str]) -> list[Utterance]:
+    """Give each slot's name the spelling that it has among `names`."""
+    others = {slot.name for row in rows for slot in row.slots or ()}.difference(names)
+    if not (changes := spellings_among(others, names)):
+        return rows
+
+    def respell(slots: Sequence[Slot]) -> tuple[Slot, ...]:
+        return tuple(slot._replace(name=changes.get(slot.name, slot.name)) for slot in slots)
+
+    return [replace(row, slots=respell(row.slots)) if row.slots else row for row in rows]
 
 
 def respelt(rows: Sequence[Utterance], classes: Sequence[str]) -> list[Utterance]:

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from suc_torch.data.fields import parse_name
+from suc_torch.data.labels import spellings_among
 from suc_torch.data.tables import parse_json, read_columns
 from suc_torch.errors import InputError, first_line, located
 from suc_torch.files import read_text
@@ -52,12 +53,14 @@ def add_value(lists: ValueLists, slot: Any, value: Any, synonyms: Iterable[Any] 
         values[value] = [each for each in dict.fromkeys(known) if each not in ("", value)]
 
 
-def merged(sources: Iterable[ValueLists]) -> ValueLists:
-    lists: ValueLists = {}
+def merged(sources: Iterable[ValueLists], names: Iterable[str]) -> ValueLists:
+    """Each slot gets the spelling that it has among `names`."""
+    lists, known = ValueLists(), set(names)
     for source in sources:
+        spellings = spellings_among(source, known)
         for slot, values in source.items():
             for value, synonyms in values.items():
-                add_value(lists, slot, value, synonyms)
+                add_value(lists, spellings.get(slot, slot), value, synonyms)
     return lists
 
 
