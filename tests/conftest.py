@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+import suc_torch
 from benchmarks.checkpoints import write_parakeet, write_wav2vec2
 from suc_torch.asr import voice
+from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.commands.launch import launch
 from tests.builders import write_emission_corpus
 
@@ -87,6 +89,14 @@ def tiny_checkpoint(tmp_path_factory):
 def tiny_parakeet(tmp_path_factory):
     folder, pieces = tmp_path_factory.mktemp("parakeet"), ["▁lo", "▁hi", "gh"]
     return write_parakeet(folder, pieces, subsampling_conv_channels=4, **TINY_ENCODER)
+
+
+@pytest.fixture(scope="module")
+def listening_model(run_dir, tiny_checkpoint):
+    """That of `run_dir`, with an acoustic model that needs no download."""
+    model = suc_torch.load(run_dir)
+    model.recogniser.acoustic_model = AcousticModel(str(tiny_checkpoint))
+    return model
 
 
 @pytest.fixture(params=["tiny_checkpoint", "tiny_parakeet"])

@@ -11,7 +11,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import suc_torch
 from suc_torch import InputError
-from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.data.manifest import read_input
 from suc_torch.serving import schemas
 from suc_torch.serving.app import make_app
@@ -21,10 +20,8 @@ from tests.servers import recording, served
 
 
 @pytest.fixture(scope="module")
-def model(run_dir, tiny_checkpoint):
-    model = suc_torch.load(run_dir)
-    model.recogniser.acoustic_model = AcousticModel(str(tiny_checkpoint))
-    return model
+def model(listening_model):
+    return listening_model
 
 
 @pytest.fixture

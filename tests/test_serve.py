@@ -26,10 +26,8 @@ URLENCODED = {"content-type": "application/x-www-form-urlencoded"}
 
 
 @pytest.fixture(scope="module")
-def model(run_dir, tiny_checkpoint):
-    model = suc_torch.load(run_dir)
-    model.recogniser.acoustic_model = AcousticModel(str(tiny_checkpoint))
-    return model
+def model(listening_model):
+    return listening_model
 
 
 @pytest.fixture(scope="module")

@@ -12,11 +12,9 @@ import soundfile
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-import suc_torch
 from benchmarks.generated import vowel
 from suc_torch import InputError
 from suc_torch.asr import voice
-from suc_torch.asr.acoustic import AcousticModel
 from suc_torch.asr.turns import TurnFinder
 from suc_torch.serving import calls
 from suc_torch.serving.app import make_app
@@ -65,10 +63,8 @@ def _loud_is_voice(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def model(run_dir, tiny_checkpoint):
-    model = suc_torch.load(run_dir)
-    model.recogniser.acoustic_model = AcousticModel(str(tiny_checkpoint))
-    return model
+def model(listening_model):
+    return listening_model
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,9 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig
 
-from suc_torch.commands.launch import as_override, lightning_kept_quiet
+from suc_torch.commands.launch import lightning_kept_quiet
 from suc_torch.commands.options import run_folder
+from suc_torch.commands.overrides import as_override
 from suc_torch.commands.train import FILES, train_into
 from suc_torch.data.records import Records
 from suc_torch.errors import InputError, first_line

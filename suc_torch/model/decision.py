@@ -1,11 +1,32 @@
 """From D to a class."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from suc_torch.data.bags import Indices
+
 DecisionRule = Literal["max", "sum"]
+
+
+class ClassScores(NamedTuple):
+    """Of U lists and M classes.
+
+    Attributes:
+        scores: (U, M) D, reduced over the hypotheses by the decision rule.
+        winners: (U, M) The hypothesis with the highest D for each class.
+        has_sound: (U,) 1 where the sound had a say.
+        by_hypothesis: In a model with slots, each list's D under its best class.
+    """
+
+    scores: NDArray[np.float32]
+    winners: Indices
+    has_sound: Indices
+    by_hypothesis: Mapping[int, Tensor] = {}
 
 
 def class_scores(discriminants: Tensor, rule: DecisionRule) -> Tensor:

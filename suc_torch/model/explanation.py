@@ -9,8 +9,9 @@ from torch import Tensor
 
 from suc_torch.data.utterance import Utterance
 from suc_torch.errors import InputError
-from suc_torch.model.decision import pair_positions
-from suc_torch.model.model import ClassScores, Model
+from suc_torch.model.decision import ClassScores, pair_positions
+from suc_torch.model.filling import readings_of
+from suc_torch.model.model import Model
 from suc_torch.model.rescorer import Rescorer
 from suc_torch.nbest.batch import Batch
 from suc_torch.nbest.lists import NBestLists
@@ -84,7 +85,8 @@ def explain(model: Model, recognised: Utterance) -> dict[str, Any]:
 
 
 def _readings(model: Model, lists: NBestLists, scored: ClassScores) -> list[dict[str, Any]]:
-    ((readings, beliefs),) = model.readings(lists, scored)
+    assert model.slots
+    ((readings, beliefs),) = readings_of(model.slots, model.discriminant, lists, scored)
     return [
         {"text": text, "belief": belief, "slots": reading.filled_slots()}
         for text, belief, reading in zip(lists[0].originals, beliefs, readings, strict=True)

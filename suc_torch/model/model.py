@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from threading import Lock
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -22,8 +22,9 @@ from suc_torch.data.utterance import Hypothesis, Utterance
 from suc_torch.errors import InputError
 from suc_torch.lm.whole_sentence.features import SentenceFeatures
 from suc_torch.model.calibration import Calibration
-from suc_torch.model.decision import DecisionRule, class_scores
+from suc_torch.model.decision import ClassScores, DecisionRule, class_scores
 from suc_torch.model.discriminant import Discriminant
+from suc_torch.model.filling import readings_of, with_slots
 from suc_torch.model.prediction import Alternative, Prediction, Reason
 from suc_torch.model.scope import Scope, made_up_by_the_lm
 from suc_torch.model.stream import Stream
@@ -33,28 +34,12 @@ from suc_torch.nbest.scores import ScoreReader
 from suc_torch.pretrained import Checkpoint
 from suc_torch.progress import in_chunks
 from suc_torch.scorers.embedding import EmbeddingClassifier
-from suc_torch.slots.filler import Reading, SlotFiller, best_supported
+from suc_torch.slots.filler import SlotFiller
 
 ALTERNATIVES = 4
 LISTS_AT_ONCE = 2048
 
 _LOADING = Lock()
-
-
-class ClassScores(NamedTuple):
-    """Of U lists and M classes.
-
-    Attributes:
-        scores: (U, M) D, reduced over the hypotheses by the decision rule.
-        winners: (U, M) The hypothesis with the highest D for each class.
-        has_sound: (U,) 1 where the sound had a say.
-        by_hypothesis: In a model with slots, each list's D under its best class.
-    """
-
-    scores: NDArray[np.float32]
-    winners: Indices
-    has_sound: Indices
-    by_hypothesis: Mapping[int, torch.Tensor] = {}
 
 
 @dataclass
@@ -183,9 +168,9 @@ class Model:
         return predictions
 
     def prepare_lists(self, recognised: Sequence[Utterance]) -> NBestLists:
-        read = partial(self.score_reader, decoder=self.recogniser.settings.text_score)
+        read_scores = partial(self.score_reader, decoder=self.recogniser.settings.text_score)
         return NBestLists(
-            prepare_list(each, self.normalise, read, self.hypotheses) for each in recognised
+            prepare_list(each, self.normalise, read_scores, self.hypotheses) for each in recognised
         )
 
     @torch.inference_mode()
@@ -256,32 +241,9 @@ class Model:
     ) -> list[Prediction]:
         if self.slots is None:
             return predictions
-        filled = []
-        for prediction, nbest, (readings, beliefs) in zip(
-            predictions, lists, self.readings(lists, scored), strict=True
-        ):
-            best = best_supported(readings, beliefs)
-            slots = [] if prediction.reason == "no_speech" else readings[best].filled_slots()
-            filled.append(replace(prediction, text=nbest.originals[best], slots=slots))
-        return filled
-
-    @torch.inference_mode()
-    def readings(
-        self, lists: NBestLists, scored: ClassScores
-    ) -> Iterator[tuple[list[Reading], list[float]]]:
-        """Of each list under its best class: each hypothesis's slots, and the belief in it."""
-        ranker, device = self.discriminant.ranker, self.discriminant.device
-        assert self.slots
-        assert ranker
-        labels = scored.scores.argmax(axis=1).tolist()
-        for row, readings in enumerate(self.slots.read([each.texts for each in lists], labels)):
-            features = torch.tensor([each.features for each in readings])
-            inputs = (
-                scored.by_hypothesis[row][: len(readings)],
-                features,
-                torch.tensor(lists[row].kind),
-            )
-            yield readings, ranker(*(each[None].to(device) for each in inputs))[0].exp().tolist()
+        return with_slots(
+            predictions, lists, readings_of(self.slots, self.discriminant, lists, scored)
+        )
 
     def _are_strange(
         self, lists: NBestLists, labels: Indices, confidences: NDArray[np.float64]

@@ -13,7 +13,8 @@ from suc_torch.data.utterance import Utterance
 from suc_torch.evaluation.metrics import Evaluation
 from suc_torch.evaluation.word_errors import word_error_rates
 from suc_torch.model.calibration import Calibration
-from suc_torch.model.model import ClassScores, Model
+from suc_torch.model.decision import ClassScores
+from suc_torch.model.model import Model
 from suc_torch.model.prediction import Prediction
 from suc_torch.model.scope import Scope, scope_threshold
 from suc_torch.model.weighing import weigh
