@@ -53,14 +53,14 @@ def load_run(run: Mapping[str, Any]) -> suc_torch.Model:
     return model
 
 
-def peak_of(*arguments: str) -> float:
-    with subprocess.Popen([SUC, *arguments], stdout=sys.stderr) as process:
-        return wait_for_peak(process)
+def measured(*arguments: str) -> list[str]:
+    """A command that runs `suc`, and then prints the peak memory of its largest process, in GB.
 
-
-def wait_for_peak(process: subprocess.Popen[Any]) -> float:
-    """The most memory that it held, or that any one of its children did, in GB."""
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{process.args!r} failed")
-    return usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    A small program stands between, since a child's peak would start at this program's own.
+    """
+    unit = 1e9 if sys.platform == "darwin" else 1e9 / 1024
+    program = (
+        "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:], stdout=sys.stderr);"
+        f"print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / {unit})"
+    )
+    return [sys.executable, "-c", program, SUC, *arguments]

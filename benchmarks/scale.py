@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import generated
-from benchmarks.runs import SUC, wait_for_peak
+from benchmarks.runs import measured
 from benchmarks.tables import heading, row
 from suc_torch import BeamSearch, NgramLM
 
@@ -91,18 +91,22 @@ def _compile(output: Path) -> None:
 
 def _train(data: Sequence[str], folder: Path) -> list[float]:
     """The seconds of each of STAGES, the peak memory, and the test CER."""
-    command = [SUC, "train", *data, *SETTINGS, f"output_dir={folder}", "overwrite=true"]
+    command = measured("train", *data, *SETTINGS, f"output_dir={folder}", "overwrite=true")
     seconds, last = [], time.perf_counter()
-    with subprocess.Popen(command, stdout=sys.stderr, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         assert process.stderr is not None
         for line in process.stderr:
             sys.stderr.write(line)
             if line.startswith(tuple(STAGES.values())):
                 seconds.append(time.perf_counter() - last)
                 last += seconds[-1]
-        peak = wait_for_peak(process)
+        peak = process.communicate()[0]
+    if process.returncode:
+        sys.exit(f"{folder}: the run failed")
     cer = json.loads((folder / "metrics.json").read_text())["test"]["cer"]
-    return [*seconds, peak, cer]
+    return [*seconds, float(peak), cer]
 
 
 TABLES = {

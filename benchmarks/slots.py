@@ -1,22 +1,24 @@
 """Rebuild the tables of docs/slots.md.
 
-    python -m benchmarks.slots DATA [--tables atis orders cost]
+    python -m benchmarks.slots DATA [--tables atis orders cost values]
 
 DATA holds atis-nbest, coffee-orders, fsdd and clinc150. Every system is scored by one rule, which
 knows no synonyms: a value is right if its words are, with numbers read as digits.
 """
 
 import statistics
+import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pycrfsuite
 
 from benchmarks import generated, recipes
-from benchmarks.runs import CACHE, load_run, peak_of, run_once, run_tables
+from benchmarks.runs import CACHE, load_run, measured, run_once, run_tables
 from benchmarks.speed.timing import timed
 from benchmarks.tables import heading, row
 from suc_torch.asr.acoustic import DEFAULT_MODEL, STRONGER_MODEL
@@ -87,7 +89,7 @@ def orders_table(data: Path, output: Path) -> None:
             row(title, exact, _scores(sets["orders"], accepted)[1], f1, *rejected)
 
 
-def cost_tables(data: Path, output: Path) -> None:
+def cost_table(data: Path, output: Path) -> None:
     export = f"data.train={data}/coffee-orders/dialogflow.zip"
     orders = read_labelled({"orders": data / "coffee-orders/dev.jsonl"}, limit=TIMED)["orders"]
     heading("Recording to answer", "Median ms", "Of which slots, ms")
@@ -104,14 +106,17 @@ def cost_tables(data: Path, output: Path) -> None:
             extras.append(with_slots - without)
         row(name, *(1000 * statistics.median(each) for each in (totals, extras)))
 
+
+def values_table(data: Path, output: Path) -> None:
+    export = f"data.train={data}/coffee-orders/dialogflow.zip"
     heading("Export to model, with more drinks", "Seconds", "Peak GB")
     words = generated.Language(1).words
     for count in (0, 5000, 50_000):
         drinks = [f"{words[-1 - n % 9973]} {words[-1 - n % 7919]}" for n in range(count)]
         write_json(values := output / "values.json", {"coffeeDrink": drinks})
         options = [f"data.values={values}", f"output_dir={output}/values", "overwrite=true"]
-        peak, seconds = timed(lambda: peak_of("train", export, *options))  # noqa: B023
-        row(f"{count:,}", seconds, peak)
+        peak, seconds = timed(partial(subprocess.check_output, measured("train", export, *options)))
+        row(f"{count:,}", seconds, float(peak))
 
 
 def _scores(rows: Sequence[Utterance], predictions: Sequence[Prediction]) -> list[float]:
@@ -167,7 +172,7 @@ def _slots(words: Sequence[str], tagger: Any) -> list[FilledSlot]:
     return [FilledSlot(name=name, value=" ".join(each), text="") for name, each in found]
 
 
-TABLES = {"atis": atis_table, "orders": orders_table, "cost": cost_tables}
+TABLES = {"atis": atis_table, "orders": orders_table, "cost": cost_table, "values": values_table}
 
 if __name__ == "__main__":
     run_tables(__doc__, TABLES, "slots")
