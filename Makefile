@@ -23,5 +23,5 @@ lint: install
 	$(BIN)/mypy
 
 gpu-check: install
-	HF_HUB_OFFLINE=1 $(BIN)/python -m pytest tests/test_gpu.py
+	HF_HUB_OFFLINE=1 $(BIN)/python -m pytest tests/test_gpu.py tests/test_devices.py
 	HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.gpu
