@@ -95,12 +95,12 @@ def _read_corpus(
 ) -> Given:
     data = options.data
     paths = {"train": data.train, "dev": data.dev, "test": data.test}
-    lists = [read_value_lists(data.values) if data.values else {}]
+    own_values = read_value_lists(data.values) if data.values else {}
     sources = {
-        k: path and agent_or_path(path, settings.language, lists[0]) for k, path in paths.items()
+        k: path and agent_or_path(path, settings.language, own_values) for k, path in paths.items()
     }
-    if isinstance(agent := sources["train"], Agent):
-        lists.append(agent.values)
+    agent = sources["train"]
+    lists = [own_values, agent.values] if isinstance(agent, Agent) else [own_values]
     splits = data.read({**sources, **in_memory}, options.channel)
     if "train" not in splits:
         named = data.corpus(options.data_root)._asdict()

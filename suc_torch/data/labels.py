@@ -25,12 +25,12 @@ _CLOSING_MARKS = re.compile(r"(?<=\w) ?[.,;:!]+$")
 
 def with_one_spelling(corpus: Corpus) -> Corpus:
     """Name each class, and each slot, by its commonest spelling."""
-    classes = commonest_spellings(row.label for row in corpus.utterances if row.label)
-    slots = commonest_spellings(slot.name for row in corpus.utterances for slot in row.slots or ())
+    classes = _commonest_spellings(row.label for row in corpus.utterances if row.label)
+    slots = _commonest_spellings(slot.name for row in corpus.utterances for slot in row.slots or ())
     return corpus.map(lambda rows: with_slots_respelt(respelt(rows, classes), slots))
 
 
-def commonest_spellings(names: Iterable[str]) -> list[str]:
+def _commonest_spellings(names: Iterable[str]) -> list[str]:
     return list({_bare(name): name for name, _ in reversed(Counter(names).most_common())}.values())
 
 

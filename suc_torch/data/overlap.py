@@ -78,9 +78,8 @@ def recurring(rows: Sequence[Utterance], others: Sequence[Utterance]) -> list[bo
     """Whether each of `rows` is also among `others`."""
     if not (rows and others):
         return [False] * len(rows)
-    if len(rows) == len(others) > 2 and all(
-        map(_are_equal, rows, others, strict=True)
-    ):  # One file, twice.
+    # One file, given twice.
+    if len(rows) == len(others) > 2 and all(map(_are_equal, rows, others, strict=True)):
         return [True] * len(rows)
     marks, their_marks = list(map(_mark, rows)), set(map(_mark, others)) - {None}
     wordings, their_wordings = list(map(_wording, rows)), set(map(_wording, others))

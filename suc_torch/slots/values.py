@@ -73,8 +73,7 @@ class SlotValues:
 
     def look_up(self, name: str, words: str) -> str | None:
         """The canonical value that normalised words stand for."""
-        forms = words, in_digits(words, self.normalise.language), _CLITIC.sub("", words)
-        found = (self._meanings.get(unspaced(form), {}).get(name) for form in forms)
+        found = (self._meanings.get(unspaced(form), {}).get(name) for form in self._forms(words))
         return next(filter(None, found), None)
 
     def written(self, name: str, words: str) -> str:
@@ -139,11 +138,17 @@ class SlotValues:
         if value in self.by_slot.get(name, ()):
             return name, value
         words = self.normalise(value)
-        meant, numerals = self.look_up(name, words), in_digits(words, self.normalise.language)
+        meant = self.look_up(name, words)
         # What a recogniser once wrote for one value may really be another.
         if meant and unspaced(words) not in map(unspaced, self.by_slot[name][meant].misheard):
             return name, meant
-        return name, numerals or value
+        return name, in_digits(words, self.normalise.language) or value
+
+    def _forms(self, words: str) -> Iterator[str]:
+        """One at a time, since most values are found before their numbers are parsed."""
+        yield words
+        yield in_digits(words, self.normalise.language)
+        yield _CLITIC.sub("", words)
 
     @cached_property
     def _meanings(self) -> dict[str, dict[str, str]]:
